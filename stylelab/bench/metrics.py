@@ -1,0 +1,109 @@
+"""The measures. docs/benchmarks.md defines each, and lesson 13 builds them by hand."""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from stylelab.features import frozen, imagenet_normalised, lpips
+from stylelab.media.pixels import resize
+from stylelab.weights import load_weights, local, unavailable
+
+FEWEST_FOR_FID = 200
+EMBEDDERS = {"clip": "openai/clip-vit-base-patch32", "dinov2": "facebook/dinov2-small"}
+CLIP_COLOURS = ((0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711))
+
+
+def frechet_distance(a: Tensor, b: Tensor) -> float:
+    """Between Gaussians fitted to two sets of rows. Needs no matrix square root, which is
+    unstable with fewer rows than columns."""
+    a, b = a.cpu().double(), b.cpu().double()
+    x, y = ((rows - rows.mean(0)) / (len(rows) - 1) ** 0.5 for rows in (a, b))
+    spread = x.square().sum() + y.square().sum() - 2 * torch.linalg.matrix_norm(x @ y.T, "nuc")
+    return float((a.mean(0) - b.mean(0)).square().sum() + spread)
+
+
+@cache
+def inception(kind: str, device: torch.device) -> Callable[[Tensor], Tensor]:
+    """Images to 2,048 features, prepared as each network's own users prepare them."""
+    weights = load_weights(f"inception_{kind}")
+    if kind == "pytorch-fid":
+        from unittest.mock import patch
+
+        from pytorch_fid import inception as package
+
+        # The package has no way to be handed its weights.
+        with patch.object(package, "load_state_dict_from_url", return_value=weights):
+            network = frozen(package.InceptionV3(), device)
+        return lambda images: network(images)[0].flatten(1)
+    import timm
+
+    model = timm.create_model("inception_v3", num_classes=0)
+    wanted = model.state_dict()
+    model.load_state_dict({key: value for key, value in weights.items() if key in wanted})
+    network = frozen(model, device)
+    if kind == "art":  # It takes images in [0, 1] at their own size.
+        return network
+    return lambda images: network(resize(images, (299, 299)) * 2 - 1)
+
+
+@cache
+def embedder(kind: str, device: torch.device) -> Callable[[Tensor], Tensor]:
+    from transformers import AutoModel
+
+    try:
+        model = AutoModel.from_pretrained(local(kind) or EMBEDDERS[kind], trust_remote_code=False)
+    except OSError as error:
+        raise unavailable(kind, EMBEDDERS[kind]) from error
+    model.to(device)
+
+    def embed(images: Tensor) -> Tensor:
+        images = resize(images, (224, 224))
+        if kind == "dinov2":
+            return model(imagenet_normalised(images)).pooler_output
+        mean, std = images.new_tensor(CLIP_COLOURS)[..., None, None]
+        return model.get_image_features((images - mean) / std).pooler_output
+
+    return embed
+
+
+def frame_similarity(frames: Tensor, kind: str) -> float:
+    """The "CLIP score": the mean cosine between neighbouring frames' embeddings."""
+    embeddings = embedder(kind, frames.device)(frames)
+    return float(torch.cosine_similarity(embeddings[:-1], embeddings[1:]).mean())
+
+
+def path_steps(frames: Tensor, net: str = "vgg") -> np.ndarray:
+    """LPIPS between neighbouring frames. PPL is their sum and PDV their deviation."""
+    return lpips(frames[:-1], frames[1:], net).cpu().double().numpy()
+
+
+def unevenness(steps: np.ndarray) -> float:
+    return float(steps.std() / steps.mean()) if steps.any() else 0.0
+
+
+def balance(steps: np.ndarray) -> float:
+    """How far from the clip's middle half of the change is done, as a fraction of the clip."""
+    travelled = np.append(0, (steps + 1e-12).cumsum())
+    return abs(float(np.interp(travelled[-1] / 2, travelled, np.linspace(0, 1, len(travelled)))) - 0.5)
+
+
+def crispness(frames: Tensor) -> float:
+    """The middle frame's mean gradient magnitude over that of the two ends."""
+    x = frames[[0, len(frames) // 2, -1]]
+    first, middle, last = x.diff(dim=3)[:, :, :-1].hypot(x.diff(dim=2)[..., :-1]).mean((1, 2, 3))
+    return float(2 * middle / (first + last + 1e-12))
+
+
+def style_loss(frames: list[Tensor], styles: list[Tensor]) -> float:
+    """From `grams` of the frames and of the two styles: MSE to each, weighted linearly in time."""
+    w = torch.linspace(0, 1, len(frames[0]), device=frames[0].device)
+    errors = sum((g[:, None] - s).square().mean((2, 3)) for g, s in zip(frames, styles, strict=True))
+    return float((errors * torch.stack([1 - w, w], 1)).sum(1).mean()) / len(frames)
+
+
+def psnr(a: Tensor, b: Tensor) -> Tensor:
+    """Decibels, one value an image."""
+    return -10 * (a - b).square().mean((-3, -2, -1)).log10()

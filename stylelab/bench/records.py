@@ -1,0 +1,78 @@
+"""Result rows on disk: JSON lines, one file a process, one folder for each set of settings."""
+
+import json
+import os
+import platform
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import psutil
+import torch
+
+from stylelab.runtime import clock
+
+FORMAT = 1
+Row = dict[str, Any]
+
+
+def read_rows(folder: Path) -> list[Row]:
+    rows = []
+    for path in sorted(folder.glob("rows-*.jsonl")):
+        # What follows the last newline is a row that a kill cut short.
+        rows += [json.loads(line) for line in path.read_bytes().split(b"\n")[:-1]]
+    if any(row["format"] != FORMAT for row in rows):
+        raise ValueError(f"{folder}: written by a newer stylelab; upgrade to read it")
+    return rows
+
+
+@contextmanager
+def appending(path: Path) -> Iterator[Any]:
+    """A function that writes one row, durably."""
+    with path.open("ab") as file:
+        file.truncate(path.read_bytes().rfind(b"\n") + 1)
+
+        def write(row: Row) -> None:
+            file.write(json.dumps({"format": FORMAT} | row, allow_nan=False).encode() + b"\n")
+            file.flush()
+            os.fsync(file.fileno())
+
+        yield write
+
+
+@cache
+def environment(device: torch.device) -> Row:
+    processor = f"{platform.machine()} {torch.backends.cpu.get_cpu_capability()}"
+    name = torch.cuda.get_device_name(device) if device.type == "cuda" else processor
+    return {
+        "versions": {package: version(package) for package in ("stylelab", "torch", "diffusers")},
+        "hardware": f"{device.type}: {name}, {torch.get_num_threads()} CPU thread(s)",
+    }
+
+
+@contextmanager
+def metered(device: torch.device) -> Iterator[Row]:
+    """Fills its dictionary with the block's seconds and peak memory: a GPU's, or the process's."""
+    process, stop, cost = psutil.Process(), threading.Event(), Row()
+    peak = process.memory_info().rss
+
+    def watch() -> None:
+        nonlocal peak
+        while not stop.wait(0.02):
+            peak = max(peak, process.memory_info().rss)
+
+    if device.type == "cuda":
+        torch.cuda.reset_peak_memory_stats(device)
+    threading.Thread(target=watch, daemon=True).start()
+    start = clock(device)
+    try:
+        yield cost
+    finally:
+        stop.set()
+    seconds = clock(device) - start
+    most = torch.cuda.max_memory_allocated(device) if device.type == "cuda" else peak
+    cost.update(seconds=seconds, peak_mb=round(most / 1e6))

@@ -1,0 +1,1 @@
+"""Files in, upright sRGB tensors out, and back again."""

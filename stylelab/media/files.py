@@ -1,0 +1,80 @@
+"""Check inputs and outputs before the work, and write so that a failure loses nothing."""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+PathLike = str | os.PathLike[str]
+
+FOLDER = "/"
+FRAME = re.compile(r"frame_\d{6}\.png")
+
+
+def existing_file(source: PathLike) -> Path:
+    path = Path(source).expanduser()
+    if path.is_dir():
+        raise IsADirectoryError(f"{path}: a folder, where a file is needed")
+    if not path.is_file():
+        raise FileNotFoundError(f"{os.fspath(source)}: no such local file; check the path")
+    with path.open("rb") as file:
+        if not file.read(1):
+            raise ValueError(f"{path}: the file is empty; copy it again")
+    return path
+
+
+def kind_of(output: PathLike) -> str:
+    """The lower-case suffix, or FOLDER."""
+    folder = os.fspath(output).endswith(("/", os.sep)) or Path(output).is_dir()
+    return FOLDER if folder else Path(output).suffix.lower()
+
+
+def check_output(
+    output: PathLike, kinds: Iterable[str], force: bool, inputs: Iterable[str] = ()
+) -> Path:
+    """Raise now what writing `output` would raise later, and create its folder."""
+    path, kind = Path(output).expanduser(), kind_of(output)
+    if kind not in kinds:
+        raise ValueError(f"{os.fspath(output)}: the output must end in {' '.join(kinds)}")
+    if path.exists():
+        for source in map(Path, inputs):
+            if source.exists() and any(path.samefile(p) for p in (source, source.resolve().parent)):
+                raise FileExistsError(f"{path}: is or holds an input; choose another output")
+        if kind == FOLDER and not all(FRAME.fullmatch(p.name) for p in path.iterdir()):
+            raise FileExistsError(f"{path}: holds other files than frames; choose a new folder")
+        if not force and (kind != FOLDER or any(path.iterdir())):
+            raise FileExistsError(f"{path}: already exists; pass --force to replace it")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path.parent).close()
+    except OSError as error:
+        raise OSError(f"{path}: cannot be written ({error.strerror}); choose another") from error
+    return path
+
+
+@contextmanager
+def writing(path: Path, force: bool) -> Iterator[Path]:
+    """A draft file or folder beside `path` that takes its name only once it is whole."""
+    path = path.resolve()
+    with tempfile.TemporaryDirectory(prefix=".stylelab-", dir=path.parent) as scratch:
+        draft = Path(scratch, "draft" + path.suffix)
+        try:
+            yield draft
+            for written in draft.iterdir() if draft.is_dir() else [draft]:
+                with written.open("rb+") as file:
+                    os.fsync(file.fileno())
+        except OSError as error:
+            raise OSError(f"{path}: not written ({error.strerror or error})") from error
+        if path.is_file() and not force:
+            raise FileExistsError(f"{path}: appeared during the work; pass --force to replace it")
+        if not path.is_dir():
+            draft.replace(path)
+            return
+        earlier = path.rename(Path(scratch, "earlier"))  # A folder cannot be renamed over another.
+        try:
+            draft.rename(path)
+        finally:
+            if not path.exists():
+                earlier.rename(path)

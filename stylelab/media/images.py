@@ -1,0 +1,172 @@
+"""Read and write still images."""
+
+import io
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from warnings import catch_warnings
+
+import numpy as np
+import pillow_heif
+from PIL import ExifTags, Image, ImageCms, ImageOps
+from torch import Tensor
+
+from stylelab.media.files import PathLike, check_output, existing_file, writing
+from stylelab.media.pixels import Shape, on_white, resize, scaled, shape_of, to_pil, to_tensor
+from stylelab.runtime import require_memory
+
+ImageSource = PathLike | Image.Image | Tensor
+
+MAX_PIXELS = 300_000_000
+FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "GIF", "AVIF", "HEIF", "BMP")
+SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff", ".avif", ".heic", ".gif", ".bmp")
+WIDEST = {".webp": 16383, ".heic": 16384, ".avif": 16384, ".jpg": 65500, ".jpeg": 65500}
+
+pillow_heif.register_heif_opener()
+Image.MAX_IMAGE_PIXELS = MAX_PIXELS // 2  # Pillow refuses at twice this figure.
+
+
+@contextmanager
+def opened(source: PathLike | Image.Image) -> Iterator[Image.Image]:
+    """The image, not yet decoded. Whatever the decoder raises comes out naming the file."""
+    if isinstance(source, Image.Image):
+        yield source
+        return
+    path = existing_file(source)
+    try:
+        with catch_warnings(action="ignore"), Image.open(path, formats=FORMATS) as image:
+            yield image
+    except Image.UnidentifiedImageError as error:
+        raise ValueError(f"{path}: not a readable image; use {', '.join(FORMATS)}") from error
+    except Image.DecompressionBombError as error:
+        raise ValueError(f"{path}: over {MAX_PIXELS // 10**6} megapixels; shrink it") from error
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+        raise ValueError(f"{path}: damaged or cut short ({error}); copy it again") from error
+
+
+def image_shape(source: ImageSource) -> Shape:
+    """Upright height and width, from the header."""
+    if isinstance(source, Tensor):
+        return shape_of(checked(source))
+    with opened(source) as image:
+        # Pillow has already turned a TIFF's size.
+        turned = image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation)
+        return image.size if turned in (5, 6, 7, 8) else (image.height, image.width)
+
+
+def checked(image: Tensor) -> Tensor:
+    if image.ndim != 3 or len(image) not in (1, 3, 4) or not image.numel():
+        raise ValueError(f"an image tensor has shape (3, H, W), not {tuple(image.shape)}")
+    if not (image.is_floating_point() and image.min() >= -1e-3 and image.max() <= 1 + 1e-3):
+        raise ValueError("an image tensor holds finite floats in [0, 1]; rescale or clamp it")
+    return image.detach().float().expand(max(3, len(image)), -1, -1)
+
+
+def in_srgb(image: Image.Image, shape: Shape) -> Tensor:
+    """Decode, turn upright, resize to `shape` and convert to sRGB."""
+    profile, image = image.info.get("icc_profile"), ImageOps.exif_transpose(image)
+    if image.mode[0] in "IF":  # Pillow would clip deep greys to white.
+        levels = np.asarray(image, np.float32) * (255 if image.mode == "F" else 1 / 257)
+        if not (levels.min() >= 0 and levels.max() < 255.5):
+            raise ValueError("grey levels are neither 16-bit nor floats in [0, 1]")
+        image = Image.fromarray(levels.round().astype(np.uint8))
+    grey = image.mode in ("1", "L", "LA")
+    mode = image.mode if image.mode in ("CMYK", "LAB") else "L" if grey else "RGB"
+    if (wanted := mode + "A" * image.has_transparency_data) != image.mode:
+        image = image.convert(wanted)
+    image = image.resize(shape[::-1], Image.Resampling.LANCZOS, reducing_gap=3)
+    alpha = image.getchannel("A") if image.has_transparency_data else None
+    image = image.convert(mode)
+    described = ImageCms.ImageCmsProfile(io.BytesIO(profile)) if profile else None
+    # Editors leave an RGB profile on a picture they made grey; viewers ignore it, and so do we.
+    if described and described.profile.xcolor_space.strip() == ("GRAY" if grey else mode):
+        srgb = ImageCms.createProfile("sRGB")
+        image = ImageCms.buildTransform(described, srgb, mode, "RGB").apply(image)
+    image = image.convert("RGB")
+    if alpha and alpha.getextrema() != (255, 255):
+        image.putalpha(alpha)
+    return to_tensor(image)
+
+
+def read_image(source: ImageSource, size: float | None = None) -> Tensor:
+    """Like `load_image`, but with a fourth channel if the image has transparency."""
+    shape = scaled(image_shape(source), size)
+    require_memory(32 * shape[0] * shape[1])
+    if isinstance(source, Tensor):
+        return resize(checked(source), shape).clamp(0, 1)
+    with opened(source) as image:
+        if image is not source:
+            image.draft(None, (2 * min(shape),) * 2)  # A huge JPEG need not be decoded in full.
+        return in_srgb(image, shape)
+
+
+def load_image(source: ImageSource, size: int | None = None) -> Tensor:
+    """An upright sRGB image, (3, H, W) in [0, 1], on white if it is transparent.
+
+    `size` is the shorter side. Raises FileNotFoundError, or ValueError for a broken file.
+    """
+    return on_white(read_image(source, size))
+
+
+def load_style(source: ImageSource, at_most: int) -> Tensor:
+    """A painting without its transparent margins, its shorter side `at_most` pixels."""
+    image = read_image(source, min(at_most, *image_shape(source)))
+    if len(image) == 4:
+        box = to_pil(image).getbbox()
+        if not box:
+            raise ValueError(f"{name_of(source)}: wholly transparent, so it has no style to give")
+        image = image[:, box[1] : box[3], box[0] : box[2]]
+    return on_white(image)
+
+
+def load_mask(source: ImageSource, shape: Shape) -> Tensor:
+    """(H, W) weights: white is stylised; black or transparent is left alone."""
+    if isinstance(source, Tensor):
+        source = source.float().reshape(-1, *shape_of(source))
+    own = image_shape(source)
+    if abs(own[0] * shape[1] - own[1] * shape[0]) > max(own) + max(shape):
+        raise ValueError(
+            f"{name_of(source)}: a {own[1]} x {own[0]} mask does not fit a {shape[1]} x {shape[0]} "
+            "picture; give it the same aspect ratio"
+        )
+    mask = resize(read_image(source, min(*own, *shape)), shape, "bilinear")
+    # A selection saved as one colour on transparency says everything in its alpha.
+    if len(mask) == 4 and (mask[:3] * mask[3]).max() < 0.01:
+        return mask[3]
+    return (mask[:3].mean(0) * mask[3:].prod(0)).clamp(0, 1)
+
+
+def name_of(source: object) -> str:
+    return os.fspath(source) if isinstance(source, str | os.PathLike) else "the image"
+
+
+def file_names(sources: Iterable[object]) -> tuple[str, ...]:
+    """The files behind these inputs, which no output may replace."""
+    named = (getattr(source, "filename", source) for source in sources)
+    paths = (Path(name) for name in named if isinstance(name, str | os.PathLike) and name)
+    return tuple(str(path.expanduser().absolute()) for path in paths)
+
+
+def preview(image: Tensor) -> bytes:
+    """A JPEG small enough for a notebook."""
+    picture = to_pil(on_white(image))
+    picture.thumbnail((1200, 1200))
+    picture.save(file := io.BytesIO(), "JPEG", quality=85)
+    return file.getvalue()
+
+
+def save_image(image: Tensor, path: PathLike, force: bool = False) -> Path:
+    """Write the pixels and nothing else: no metadata of any input goes with them."""
+    path = check_output(path, SUFFIXES, force)
+    check_fits(path, shape_of(image))
+    opaque = path.suffix.lower() in (".jpg", ".jpeg", ".bmp")
+    with writing(path, force) as draft:
+        quality = {} if path.suffix.lower().startswith(".tif") else {"quality": 95}
+        to_pil(on_white(image) if opaque else image).save(draft, None, compress_level=3, **quality)
+    return path
+
+
+def check_fits(path: Path, shape: Shape) -> None:
+    if max(shape) > WIDEST.get(path.suffix.lower(), max(shape)):
+        raise ValueError(f"{path}: this format cannot hold a side of {max(shape)} px; use .png")

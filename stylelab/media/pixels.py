@@ -1,0 +1,65 @@
+"""Images as tensors: (3, H, W) floats in [0, 1], with a fourth channel if partly transparent."""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from PIL import Image
+from torch import Tensor
+
+Shape = tuple[int, int]
+
+
+def to_tensor(image: Image.Image | np.ndarray) -> Tensor:
+    return torch.from_numpy(np.array(image)).permute(2, 0, 1).contiguous() / 255
+
+
+def to_pil(image: Tensor) -> Image.Image:
+    levels = (image.detach().clamp(0, 1) * 255).round_().byte()
+    return Image.fromarray(levels.permute(1, 2, 0).cpu().numpy())
+
+
+def shape_of(image: Tensor) -> Shape:
+    return image.shape[-2], image.shape[-1]
+
+
+def scaled(shape: Shape, size: float | None) -> Shape:
+    """The same aspect ratio with `size` as the shorter side."""
+    scale = size / min(shape) if size else 1
+    return max(1, round(shape[0] * scale)), max(1, round(shape[1] * scale))
+
+
+def resize(image: Tensor, shape: Shape, mode: str = "bicubic") -> Tensor:
+    """Resample the last two axes. Bicubic can overshoot [0, 1] a little."""
+    if shape_of(image) == shape:
+        return image
+    planes = image.reshape(1, -1, *shape_of(image))
+    return F.interpolate(planes, shape, mode=mode, antialias=True).view(*image.shape[:-2], *shape)
+
+
+def cover(image: Tensor, shape: Shape) -> Tensor:
+    """The largest centred crop with the aspect ratio of `shape`, resized to it."""
+    height, width = shape_of(image)
+    h, w = scaled(shape, min(shape) * min(height / shape[0], width / shape[1]))
+    top, left = (height - h) // 2, (width - w) // 2
+    return resize(image[..., top : top + h, left : left + w], shape).clamp(0, 1)
+
+
+def on_white(image: Tensor) -> Tensor:
+    return image if len(image) == 3 else image[:3] * image[3] + 1 - image[3]
+
+
+def without_holes(image: Tensor) -> Tensor:
+    """RGB with the hidden pixels replaced by visible ones, so they cannot skew its statistics."""
+    if len(image) == 3 or not (visible := image[3] > 0).any():
+        return on_white(image)
+    rgb, shown = image[:3].clone(), image[:3, visible]
+    picks = torch.linspace(0, shown.shape[1] - 1, int((~visible).sum()), device=image.device)
+    rgb[:, ~visible] = shown[:, picks.long().clamp_max(shown.shape[1] - 1)]
+    return rgb
+
+
+def composite(stylised: Tensor, original: Tensor, mask: Tensor | None) -> Tensor:
+    """Put back what the mask protects, and the original's transparency."""
+    if mask is not None:
+        stylised = torch.lerp(original[:3], stylised, mask)
+    return stylised if len(original) == 3 else torch.cat([stylised, original[3:]])

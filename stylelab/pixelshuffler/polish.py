@@ -1,0 +1,55 @@
+"""A few gradient steps on the colours wanted, before they are matched to the painting's pixels."""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from stylelab.features import gram, gram_distance, grams, layout_distance, vgg_features
+from stylelab.pixelshuffler.colour import matrix_power, pixels, some
+from stylelab.pixelshuffler.information import mutual_information
+from stylelab.pixelshuffler.losses import Loss, objective
+from stylelab.runtime import finite, mixed_precision
+
+STEPS = 8
+STRENGTH = 0.35  # The steps add texture of their own, so `patch` starts with less.
+RATE = 0.03
+MI_WEIGHT = 0.15
+
+
+def mi_and_gram(content: Tensor, style: Tensor) -> Loss:
+    """`mi+style` for pixels that are free to change. Means and deviations would be met with noise,
+    so style is Gram matrices; and MI is blind to position, so VGG16 also holds the layout."""
+    with mixed_precision(style.device):
+        wanted, layout = grams(style), vgg_features(content)[-2:]
+
+    def loss(image: Tensor, *_: Tensor) -> Tensor:
+        with mixed_precision(image.device):
+            features = vgg_features(image)
+        texture = gram_distance([gram(f) for f in features], wanted)[0]
+        kept = layout_distance(features, layout)
+        return texture + kept - MI_WEIGHT * mutual_information(content, image)
+
+    return loss
+
+
+def polish(
+    image: Tensor, content: Tensor, style: Tensor, loss: str | Loss, steps: int = STEPS
+) -> Iterator[Tensor]:
+    """Yield the image after each step."""
+    cost = objective(mi_and_gram(content, style) if loss == "mi+style" else loss, content, style)
+    # Steps follow the painting's own spread of colour, so that a faint drawing gets faint ones.
+    spread = matrix_power(some(pixels(style)).T.cov(correction=0).cpu().double(), 0.5).to(image)
+    change = torch.zeros_like(image, requires_grad=True)
+    optimiser = torch.optim.Adam([change], betas=(0.6, 0.99), eps=1e-12)
+
+    def changed() -> Tensor:
+        return (image + torch.einsum("dc,chw->dhw", spread, change)).clamp(0, 1)
+
+    for step in range(steps):
+        optimiser.param_groups[0]["lr"] = RATE * (1 - step / steps)
+        optimiser.zero_grad()
+        with torch.enable_grad():
+            finite(cost(changed(), 1), "check the loss").backward()
+        optimiser.step()
+        yield finite(changed().detach(), "check the loss and its gradient")

@@ -1,0 +1,75 @@
+"""Where the work runs, in what precision, and how it fails when the machine is too small."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import psutil
+import torch
+from torch import Tensor
+
+SMALLER = "try a smaller --size"
+
+
+def pick_device(name: str | torch.device = "auto") -> torch.device:
+    """`auto` is CUDA, then MPS, then the CPU. Naming a device that is not there is an error."""
+    present = {"cuda": torch.cuda.device_count(), "mps": torch.mps.device_count(), "cpu": 1}
+    if name == "auto":
+        return torch.device(next(kind for kind, count in present.items() if count))
+    kind, _, index = str(name).partition(":")
+    if kind not in present or (index and not index.isdigit()):
+        raise ValueError(f"unknown device {str(name)!r}; use auto, cpu, mps, cuda or cuda:N")
+    if int(index or 0) >= present[kind]:
+        raise ValueError(f"this machine has no {name} device that torch can use; try --device cpu")
+    return torch.device(name)
+
+
+def fast_dtype(device: torch.device, trains: bool = False) -> torch.dtype:
+    """The fastest safe precision for a network. Gradients underflow in float16, so `trains`
+    rules it out; bfloat16 is only fast where the hardware has it."""
+    if device.type == "cuda" and not trains:
+        return torch.float16
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if native else torch.float32
+
+
+def mixed_precision(device: torch.device) -> torch.autocast:
+    enabled = fast_dtype(device, trains=True) == torch.bfloat16
+    # A cached cast of a weight, first made under no_grad, would silently cut its gradient.
+    return torch.autocast(device.type, torch.bfloat16, enabled, cache_enabled=False)
+
+
+def clock(device: torch.device) -> float:
+    """The time, once the device has finished what it was given."""
+    if device.type != "cpu":
+        torch.accelerator.synchronize(device)
+    return time.perf_counter()
+
+
+def finite(values: Tensor, remedy: str) -> Tensor:
+    if not values.isfinite().all():
+        raise FloatingPointError(f"the computation gave non-finite values; {remedy}")
+    return values
+
+
+def require_memory(needed: float) -> None:
+    """Refuse up front, since Linux kills a process that runs out of memory without a word."""
+    free = psutil.virtual_memory().available
+    if needed > free:
+        raise MemoryError(
+            f"this needs about {needed / 1e9:.1f} GB of memory and {free / 1e9:.1f} GB is free; "
+            + SMALLER
+        )
+
+
+@contextmanager
+def explaining_memory_errors() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:  # Only CUDA's allocator has an exception class of its own.
+        if not any(sign in str(error) for sign in ("out of memory", "DefaultCPUAllocator")):
+            raise
+        raise MemoryError(f"ran out of memory; {SMALLER}") from error

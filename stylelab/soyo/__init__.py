@@ -1,0 +1,1 @@
+"""SOYO (arXiv 2503.06998): morph a video between styles with a diffusion model, untrained."""

@@ -1,0 +1,31 @@
+"""Deterministic DDIM, in both directions."""
+
+from dataclasses import dataclass
+
+from torch import Tensor
+
+CLEAN = -1  # The timestep of a latent with no noise to remove.
+
+
+@dataclass(frozen=True)
+class Schedule:
+    alpha_bar: list[float]  # The share of the variance that is still signal, for each t.
+    offset: int = 1
+
+    def scales(self, t: int) -> tuple[float, float]:
+        """The factors in z_t = signal * x_0 + noise * epsilon (eq. 1, applied t times)."""
+        alpha_bar = self.alpha_bar[max(t, 0)]
+        return alpha_bar**0.5, (1 - alpha_bar) ** 0.5
+
+    def timesteps(self, steps: int) -> list[int]:
+        """From least to most noise: 1, 21, ..., 981 for 50 steps."""
+        return [i * (len(self.alpha_bar) // steps) + self.offset for i in range(steps)]
+
+    def predict_clean(self, z: Tensor, epsilon: Tensor, t: int) -> Tensor:
+        signal, noise = self.scales(t)
+        return (z - noise * epsilon) / signal
+
+    def move(self, z: Tensor, epsilon: Tensor, t: int, to: int) -> Tensor:
+        """One DDIM step from t: sampling if `to` is smaller, inversion if it is larger."""
+        signal, noise = self.scales(to)
+        return signal * self.predict_clean(z, epsilon, t) + noise * epsilon

@@ -1,0 +1,99 @@
+"""How fast alpha should rise. A pacing curve is alpha at evenly spaced moments, from 0 to 1."""
+
+from collections.abc import Sequence
+from itertools import islice
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from scipy.interpolate import PchipInterpolator
+from torch import Tensor
+
+from stylelab.features import channel_statistics, vgg_features
+from stylelab.options import Recipe
+from stylelab.soyo.backbone import Backbone
+from stylelab.soyo.pipeline import Inversion, pair_weights, sample
+
+ASDM_LAYERS = ("1_1", "2_1", "3_1", "4_1")
+PROBES, PROBE_STEPS = 9, 10
+
+
+def presample(
+    backbone: Backbone,
+    content: Inversion,
+    styles: Sequence[Inversion],
+    weights: Tensor,
+    recipe: Recipe,
+    steps: int,
+) -> Tensor:
+    """A preview of the frames: the x_0 predicted after the first few steps."""
+    for step in islice(sample(backbone, content, styles, weights, recipe), steps):
+        clean = step.clean
+    return backbone.decode(clean)
+
+
+def asdm_steps(recipe: Recipe) -> int:
+    return max(1, recipe.steps // 5)  # The paper's "10th step" of 50.
+
+
+def style_signature(images: Tensor) -> Tensor:
+    """Every channel's mean and deviation in four VGG16 layers: one row an image."""
+    rows = [
+        torch.cat([s.flatten() for f in vgg_features(x, ASDM_LAYERS) for s in channel_statistics(f)])
+        for x in images
+    ]
+    return torch.stack(rows)
+
+
+def style_distances(frames: Tensor, signatures: Tensor) -> Tensor:
+    """(frames, styles), from the styles' signatures."""
+    return (style_signature(frames)[:, None] - signatures).norm(dim=-1)
+
+
+def crossing(moments: np.ndarray, to_first: np.ndarray, to_second: np.ndarray) -> float:
+    """alpha_mid: where the two distance curves meet. The median of several; 0.5 if none."""
+    gap = to_first - to_second
+    i = np.flatnonzero((gap[:-1] < 0) != (gap[1:] < 0))
+    places = moments[i] + np.diff(moments)[i] * gap[i] / (gap[i] - gap[i + 1])
+    return float(np.median(places)) if len(places) else 0.5
+
+
+def asdm_curve(alpha_mid: float, frames: int, asdm_lambda: float = Recipe.asdm_lambda) -> np.ndarray:
+    s_max = 1 + asdm_lambda * abs(alpha_mid - 0.5)  # eq. 9
+    scales = np.linspace(1, s_max, max(frames - 1, 1))[:: 1 if alpha_mid < 0.5 else -1]
+    return np.append(0, scales.cumsum()) / scales.sum()
+
+
+def visible_change(frames: Tensor) -> Tensor:
+    """How different each frame looks from the next, with no pretrained network.
+
+    The eye judges a change against the contrast that is already there, so each band of detail is
+    divided by its local energy before frames are compared.
+    """
+    change = frames.new_zeros(len(frames) - 1)
+    for _ in range(3):
+        frames = F.avg_pool2d(frames, 2, ceil_mode=True)
+        band = frames - F.avg_pool2d(F.pad(frames, (1, 1, 1, 1), "replicate"), 3, 1)
+        energy = F.avg_pool2d(F.pad(band.square().mean(1, True), (2, 2, 2, 2), "replicate"), 5, 1)
+        change += (band / (energy + 1e-3).sqrt()).diff(dim=0).square().mean((1, 2, 3))
+    return change.sqrt()
+
+
+def even_curve(changes: np.ndarray, frames: int) -> np.ndarray:
+    """Invert distance travelled against alpha, given the change between evenly spaced alphas."""
+    travelled = np.append(0, (changes + 1e-3 * changes.mean() + 1e-9).cumsum())
+    inverse = PchipInterpolator(travelled / travelled[-1], np.linspace(0, 1, len(travelled)))
+    return inverse(np.linspace(0, 1, frames)).clip(0, 1)
+
+
+def probe_changes(
+    backbone: Backbone, frame: Inversion, styles: Sequence[Inversion], recipe: Recipe
+) -> np.ndarray:
+    """Preview one frame at a few alphas, and measure the change from each to the next."""
+    weights = pair_weights(torch.linspace(0, 1, PROBES, device=backbone.device))
+    previews = presample(backbone, frame.repeated(PROBES), styles, weights, recipe, PROBE_STEPS)
+    return visible_change(previews).cpu().numpy()
+
+
+def follow(curve: np.ndarray, moments: np.ndarray) -> np.ndarray:
+    return np.interp(moments, np.linspace(0, 1, len(curve)), curve)

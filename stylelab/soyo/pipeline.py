@@ -1,0 +1,123 @@
+"""SOYO's two passes (the paper's Fig. 3): invert to noise, then sample back under the styles."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
+
+import torch
+from torch import Tensor
+
+from stylelab.options import Recipe
+from stylelab.soyo.adain import dual_adain
+from stylelab.soyo.attention import BLENDS, cross_frame, own_frame
+from stylelab.soyo.backbone import Backbone
+from stylelab.soyo.ddim import CLEAN
+from stylelab.soyo.hooks import Layer, Policy, last_decoder_layers
+
+
+@dataclass(frozen=True)
+class Inversion:
+    """The way from images to noise. Q, K and V are all linear in a layer's input tokens, so
+    those are recorded in their place: half the memory of a style's keys and values."""
+
+    latents: dict[int, Tensor]  # By timestep, from CLEAN upwards.
+    tokens: dict[tuple[int, str], Tensor]  # By timestep and layer.
+
+    def repeated(self, count: int) -> "Inversion":
+        """One image as `count` frames, without copying it."""
+        return Inversion(
+            {t: z.expand(count, -1, -1, -1) for t, z in self.latents.items()},
+            {key: x.expand(count, -1, -1) for key, x in self.tokens.items()},
+        )
+
+
+@dataclass(frozen=True)
+class Step:
+    t: int
+    clean: Tensor  # The x_0 predicted at t.
+    latent: Tensor  # z after the step.
+
+
+@torch.no_grad()
+def invert(
+    backbone: Backbone,
+    images: Tensor,
+    recipe: Recipe,
+    video: bool = False,
+    timesteps: Sequence[int] = (),
+) -> Inversion:
+    """DDIM inversion of (N, 3, H, W). Only the frames of a `video` attend to each other."""
+    recorded = last_decoder_layers(backbone.unet, recipe.layers) if recipe.injection else []
+    attention = cross_frame if video and recipe.cross_frame else own_frame
+    latents, tokens = {CLEAN: backbone.encode(images)}, {}
+
+    def record(t: int, layer: Layer) -> Tensor:
+        if layer.name in recorded:
+            tokens[t, layer.name] = layer.tokens
+        return attention(layer)
+
+    for t, to in pairwise([CLEAN, *(timesteps or backbone.schedule.timesteps(recipe.steps))]):
+        # The UNet is asked about the destination, which is where sampling will ask.
+        epsilon = backbone.noise(latents[t], to, partial(record, to))
+        latents[to] = backbone.schedule.move(latents[t], epsilon, t, to)
+    return Inversion(latents, tokens)
+
+
+def injection(
+    content: Inversion, styles: Sequence[Inversion], weights: Tensor, recipe: Recipe, t: int
+) -> Policy:
+    def policy(layer: Layer) -> Tensor:
+        if not recipe.injection or (key := (t, layer.name)) not in content.tokens:
+            return cross_frame(layer) if recipe.cross_frame else own_frame(layer)
+        source = content.tokens[key]
+        if recipe.gamma < 1:  # StyleID's gamma Q_c + (1 - gamma) Q, before the projection.
+            source = torch.lerp(layer.tokens, source, recipe.gamma)
+        paintings = replace(layer, tokens=torch.cat([style.tokens[key] for style in styles]))
+        q = replace(layer, tokens=source).q
+        styled = BLENDS[recipe.blend](q, paintings, weights, recipe.temperature)
+        if recipe.strength == 0.5:
+            return styled
+        return torch.lerp(own_frame(layer), styled, 2 * recipe.strength)
+
+    return policy
+
+
+def sample(
+    backbone: Backbone,
+    content: Inversion,
+    styles: Sequence[Inversion],
+    weights: Tensor,
+    recipe: Recipe,
+) -> Iterator[Step]:
+    """Denoise the content under the styles, a step at a time. `weights` is (frames, styles)."""
+    timesteps = list(reversed(content.latents))
+    z = content.latents[timesteps[0]]
+    for t, to in pairwise(timesteps):
+        if recipe.adain and t >= recipe.adain_until:
+            paintings = torch.cat([style.latents[t] for style in styles])
+            z = torch.lerp(z, dual_adain(z, paintings, weights), min(1, 2 * recipe.strength))
+        epsilon = backbone.noise(z, t, injection(content, styles, weights, recipe, t))
+        clean = backbone.schedule.predict_clean(z, epsilon, t)
+        z = backbone.schedule.move(z, epsilon, t, to)
+        yield Step(t, clean, z)
+
+
+def stylise(
+    backbone: Backbone,
+    content: Inversion,
+    styles: Sequence[Inversion],
+    weights: Tensor,
+    recipe: Recipe,
+) -> Tensor:
+    """`sample` to the end and decode. A lone content image is given every row of `weights`."""
+    if len(content.latents[CLEAN]) == 1:
+        content = content.repeated(len(weights))
+    [last] = deque(sample(backbone, content, styles, weights, recipe), maxlen=1)
+    return backbone.decode(last.latent)
+
+
+def pair_weights(alphas: Tensor) -> Tensor:
+    """Alpha 0 is the first style and 1 the second."""
+    return torch.stack([1 - alphas, alphas], dim=1)
