@@ -10,7 +10,11 @@ from torch import Tensor
 
 VARIABLE = "STYLELAB_WEIGHTS"
 HUB = {  # Repository, file, commit.
-    "vgg16": ("timm/vgg16.tv_in1k", "model.safetensors", "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f"),
+    "vgg16": (
+        "timm/vgg16.tv_in1k",
+        "model.safetensors",
+        "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f",
+    ),
     "inception_imagenet": (
         "timm/inception_v3.tv_in1k",
         "model.safetensors",

@@ -112,7 +112,9 @@ def choose(dataset: Dataset, subset: str) -> list[tuple[Path, tuple[Path, ...]]]
     text = f"{len(contents)}x{len(styles)}" if subset == "all" else subset
     counts = [int(n) for n in text.split("x")] if re.fullmatch(r"(\d+x)?\d+", text) else [0]
     if not (min(counts) and counts[-1] <= len(styles) and counts[:-1] <= [len(contents)]):
-        raise ValueError(f"--subset {subset}: use all, N or CxS, up to {len(contents)}x{len(styles)}")
+        raise ValueError(
+            f"--subset {subset}: use all, N or CxS, up to {len(contents)}x{len(styles)}"
+        )
     if len(counts) == 1:
         return [(contents[j % len(contents)], styles[j]) for j in range(counts[0])]
     return [(content, style) for content in contents[: counts[0]] for style in styles[: counts[1]]]

@@ -87,7 +87,9 @@ def unevenness(steps: np.ndarray) -> float:
 def balance(steps: np.ndarray) -> float:
     """How far from the clip's middle half of the change is done, as a fraction of the clip."""
     travelled = np.append(0, (steps + 1e-12).cumsum())
-    return abs(float(np.interp(travelled[-1] / 2, travelled, np.linspace(0, 1, len(travelled)))) - 0.5)
+    return abs(
+        float(np.interp(travelled[-1] / 2, travelled, np.linspace(0, 1, len(travelled)))) - 0.5
+    )
 
 
 def crispness(frames: Tensor) -> float:
@@ -100,7 +102,9 @@ def crispness(frames: Tensor) -> float:
 def style_loss(frames: list[Tensor], styles: list[Tensor]) -> float:
     """From `grams` of the frames and of the two styles: MSE to each, weighted linearly in time."""
     w = torch.linspace(0, 1, len(frames[0]), device=frames[0].device)
-    errors = sum((g[:, None] - s).square().mean((2, 3)) for g, s in zip(frames, styles, strict=True))
+    errors = sum(
+        (g[:, None] - s).square().mean((2, 3)) for g, s in zip(frames, styles, strict=True)
+    )
     return float((errors * torch.stack([1 - w, w], 1)).sum(1).mean()) / len(frames)
 
 

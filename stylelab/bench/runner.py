@@ -82,7 +82,10 @@ def record_fids(results: Results, styles: dict[str, Path], device: torch.device)
 
     for method, cases in results.rows.groupby("method")["case"]:
         if len(cases) >= metrics.FEWEST_FOR_FID and results.fid(method) is None:
-            sets = (torch.cat([features(path(c)) for c in cases]) for path in (results.picture, styles.get))
+            sets = (
+                torch.cat([features(path(c)) for c in cases])
+                for path in (results.picture, styles.get)
+            )
             record = {"format": records.FORMAT, "method": method, "results": len(cases)}
             with writing(results.fid_file(method), force=True) as draft:
                 draft.write_text(json.dumps(record | {"fid": metrics.frechet_distance(*sets)}))
@@ -159,10 +162,19 @@ def run(table: str, **given: Any) -> Results | None:
             key = digest(method, names, [checksum(path) for path in (content, *styles)])[:16]
             cases.append({"case": key, "method": method, **names, "paths": (content, styles)})
             # Consecutive pairs share a content, so a block of them shares its inversion too.
-            if number * state.num_processes // len(pairs) == state.process_index and key not in done:
+            if (
+                number * state.num_processes // len(pairs) == state.process_index
+                and key not in done
+            ):
                 mine.append(cases[-1])
     shown = chosen["progress"] and state.is_local_main_process
-    run_cases(tqdm(mine, table, leave=False, disable=not shown), settings, folder, state.process_index, device)
+    run_cases(
+        tqdm(mine, table, leave=False, disable=not shown),
+        settings,
+        folder,
+        state.process_index,
+        device,
+    )
     state.wait_for_everyone()
     if not state.is_main_process:
         return None

@@ -16,7 +16,7 @@ from stylelab.media.clips import open_clip, read_frames
 from stylelab.media.pixels import cover
 from stylelab.options import DEFAULTS, PAPER, Recipe
 from stylelab.pixelshuffler.api import shuffle
-from stylelab.runtime import clock
+from stylelab.runtime import clock, mixed_precision
 from stylelab.soyo.adain import dual_adain
 from stylelab.soyo.backbone import Backbone, load_backbone
 from stylelab.soyo.checkpoints import Checkpoints, digest
@@ -45,6 +45,11 @@ SOYO: dict[str, dict[str, Any]] = {  # Changes to the paper's recipe.
 OURS: dict[str, dict[str, Any]] = {"ours": {}, "ours-keys": {"blend": "keys"}}
 LATENT = {"latent-adain": dual_adain, "latent-efdm": dual_efdm}
 STILL_FRAMES = 17
+
+
+def fast_grams(images: Tensor) -> list[Tensor]:
+    with mixed_precision(images.device):
+        return grams(images)
 
 
 class SharedInversions:
@@ -88,7 +93,7 @@ class ShuffleTable:
 
     def load_style(self, paths: tuple[Path, ...]) -> tuple[Tensor, list[Tensor]]:
         images = torch.stack([square(path, self.settings["size"]) for path in paths])
-        return images.to(self.device), grams(images.to(self.device))
+        return images.to(self.device), fast_grams(images.to(self.device))
 
     def make(self, method: str, content: Tensor, style: Tensor) -> Tensor:
         steps = self.settings["steps"]
@@ -100,7 +105,13 @@ class ShuffleTable:
         name, loss = SHUFFLES[method]
         options = {"seed": self.settings["seed"], "steps": steps if name == "deform" else None}
         result = shuffle(
-            content[0], style[0], method=name, loss=loss, device=self.device, progress=False, **options
+            content[0],
+            style[0],
+            method=name,
+            loss=loss,
+            device=self.device,
+            progress=False,
+            **options,
         )
         return result.image[None].to(self.device)
 
@@ -109,7 +120,7 @@ class ShuffleTable:
     ) -> dict[str, float]:
         return {
             "lpips": float(lpips(result, content, self.settings["lpips"])),
-            "gram": float(gram_distance(grams(result), wanted)),
+            "gram": float(gram_distance(fast_grams(result), wanted)),
         }
 
 
@@ -149,7 +160,7 @@ class MorphTable(ShuffleTable):
     def measure(
         self, method: str, result: Tensor, content: Tensor, style: Tensor, wanted: list[Tensor]
     ) -> dict[str, float]:
-        net, ours = self.settings["lpips"], grams(result)
+        net, ours = self.settings["lpips"], fast_grams(result)
         still = self.make(method, content[:1], style)
         steps, still_steps = metrics.path_steps(result, net), metrics.path_steps(still, net)
         distances = lpips(result, content, net)

@@ -41,7 +41,7 @@ def opened(source: PathLike | Image.Image) -> Iterator[Image.Image]:
         raise ValueError(f"{path}: not a readable image; use {', '.join(FORMATS)}") from error
     except Image.DecompressionBombError as error:
         raise ValueError(f"{path}: over {MAX_PIXELS // 10**6} megapixels; shrink it") from error
-    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, IndexError) as error:
         raise ValueError(f"{path}: damaged or cut short ({error}); copy it again") from error
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from fractions import Fraction
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ MAX_FRAMES = 2_000_000
 CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,ogg,asf,mxf,dv,yuv4mpegpipe"
 HDR = {ColorTrc.SMPTE2084: pq_nits, ColorTrc.ARIB_STD_B67: hlg_nits}
 UNTAGGED = 2
+FULL_SCALE = 255 * 256  # Where FFmpeg's scaler puts white in 16-bit RGB.
 NEARLY_SQUARE = 0.08
 SCALER = Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
 
@@ -30,7 +32,10 @@ def opened(path: Path) -> Iterator[Any]:
     limits = {"format_whitelist": CONTAINERS, "protocol_whitelist": "none"}
     limits["max_pixels"] = str(MAX_PIXELS)
     try:
-        with path.open("rb") as file, av.open(file, options=limits, metadata_errors="ignore") as box:
+        with (
+            path.open("rb") as file,
+            av.open(file, options=limits, metadata_errors="ignore") as box,
+        ):
             yield box
     except av.FFmpegError as error:
         raise ValueError(
@@ -80,7 +85,10 @@ def timing(path: Path) -> tuple[list[float], bool]:
         stream = picture_stream(box, path)
         spans, packets, reached = [], 0, 0.0
         for packet in box.demux():
-            if not packet.size or (stamp := packet.dts if packet.pts is None else packet.pts) is None:
+            if (
+                not packet.size
+                or (stamp := packet.dts if packet.pts is None else packet.pts) is None
+            ):
                 continue
             begin, length = (float(n * packet.time_base) for n in (stamp, packet.duration or 0))
             reached = max(reached, begin + length)
@@ -92,8 +100,13 @@ def timing(path: Path) -> tuple[list[float], bool]:
                     raise ValueError(f"{path}: over {MAX_FRAMES:,} frames; split it")
                 if not packet.is_discard:  # Trimming a clip on a phone leaves hidden frames.
                     spans.append((begin, length or 1 / float(stream.guessed_rate or 24)))
-        promised = (box.duration or 0) / av.time_base - 0.25
-        if not spans or packets < len(stream.index_entries) or reached < promised:
+        # MP4 lists its frames; other containers only promise a duration.
+        promised = 0 if "mp4" in box.format.name else (box.duration or 0) / av.time_base - 0.05
+        if (
+            not spans
+            or packets < len(stream.index_entries)
+            or max(reached, sum(max(spans))) < promised
+        ):
             raise cut_short(path)
         audible = any(audio.codec_context for audio in box.streams.audio)
     spans.sort()
@@ -108,14 +121,21 @@ def to_srgb(frame: av.VideoFrame, shape: Shape) -> Tensor:
     layout = "rgb48le" if to_nits else "rgba" if alpha else "rgb24"
     array = frame.to_ndarray(format=layout, height=shape[0], width=shape[1], interpolation=SCALER)
     if to_nits:
-        return nits_to_srgb(to_nits(torch.from_numpy(array / np.float32(65535)).permute(2, 0, 1)))
+        return nits_to_srgb(
+            to_nits(torch.from_numpy(array / np.float32(FULL_SCALE)).permute(2, 0, 1))
+        )
     return to_tensor(array)
 
 
 def decode(path: Path, shape: Shape, expected: int) -> Iterator[Tensor]:
     with opened(path) as box:
         stream, count, turn = picture_stream(box, path), 0, None
-        for frame in box.decode(stream):
+        decoder = stream
+        if "alpha_mode" in map(str.lower, stream.metadata):  # FFmpeg's own decoders drop it.
+            decoder = av.CodecContext.create(
+                "libvpx-vp9" if stream.name == "vp9" else "libvpx", "r"
+            )
+        for frame in chain.from_iterable(map(decoder.decode, box.demux(stream))):
             if frame.is_corrupt:
                 raise cut_short(path)
             swapped, flips = turn = turn or orientation(frame)

@@ -15,7 +15,12 @@ from stylelab.media import images
 from stylelab.media.files import PathLike, check_output
 from stylelab.media.images import ImageSource
 from stylelab.media.pixels import (
-    composite, cover, on_white, resize, scaled, shape_of, to_pil, without_holes,
+    composite,
+    cover,
+    resize,
+    scaled,
+    shape_of,
+    without_holes,
 )
 from stylelab.options import ShuffleOptions
 from stylelab.pixelshuffler import deform, patch, polish
@@ -84,7 +89,9 @@ def rearrange(content: Tensor, style: Tensor, options: ShuffleOptions) -> tuple[
         indices = sort(content, style)
         if finish:  # The polish only changes the order, so the result stays a permutation.
             image = style.flatten(1)[:, indices]
-            small = [patch.shrunk(x, patch.zoom_of(shape)).clamp(0, 1) for x in (image, content, style)]
+            small = [
+                patch.shrunk(x, patch.zoom_of(shape)).clamp(0, 1) for x in (image, content, style)
+            ]
             indices = match_ranks(image + resize(finish(*small) - small[0], shape), style)
     field = field_from_indices(indices, style.shape[2])
     return warp(style, field), field, style

@@ -29,7 +29,7 @@ def transport(points: Tensor, targets: Tensor, floor: float = 1e-4) -> tuple[Ten
     ours, theirs = some(points), some(targets)
     ridge = floor * torch.eye(points.shape[1], dtype=torch.float64, device="cpu")
     a, b = (x.T.cov(correction=0).cpu().double() + ridge for x in (ours, theirs))
-    root, inverse = matrix_power(a, 0.5), matrix_power(a, -0.5)
+    inverse = (root := matrix_power(a, 0.5)).inverse()
     matrix = (inverse @ matrix_power(root @ b @ root, 0.5) @ inverse).to(points)
     return matrix, theirs.mean(0) - ours.mean(0) @ matrix
 

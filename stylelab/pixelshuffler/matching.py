@@ -10,10 +10,9 @@ from stylelab.pixelshuffler.colour import nearest, some, transport
 SIDE, STRIDE = 7, 3
 BANK = 3072  # A fixed number of candidates keeps the search linear in the pixels.
 COMPONENTS = 24
-TONE_WEIGHT = 0.25
+TONE_WEIGHT = 0.12
 COHERENCE = 4.0
 SPREAD = 1.2
-PHOTO_TONE = 0.8
 
 
 def patches(image: Tensor, side: int = SIDE) -> Tensor:
@@ -40,7 +39,9 @@ def descriptor(bank: Tensor) -> Tensor:
 
 def describe(image: Tensor, filters: Tensor, stride: int = 1) -> Tensor:
     padded = F.pad(image[None], (SIDE // 2,) * 4, mode="replicate")
-    described = F.conv2d(padded.contiguous(memory_format=torch.channels_last), filters, None, stride)
+    described = F.conv2d(
+        padded.contiguous(memory_format=torch.channels_last), filters, None, stride
+    )
     return described[0].permute(1, 2, 0).contiguous()
 
 
@@ -79,23 +80,26 @@ def match(image: Tensor, style: Tensor, plain: Tensor, rng: Generator) -> Tensor
     return grow(places, queries.view_as(grid), keys, slack, rng)
 
 
-def vote(style: Tensor, places: Tensor, target: Tensor) -> Tensor:
+def vote(style: Tensor, places: Tensor, target: Tensor, plain: Tensor) -> Tensor:
     """Average the overlapping patches, each counting most at its own centre."""
     offsets = torch.arange(SIDE, device=style.device) - SIDE // 2
     window = (-(offsets**2 + offsets[:, None] ** 2) / (2 * SPREAD**2)).exp()
     chosen = patches(style)[places[0], places[1]].flatten(0, 1)
     tone = (patches(target)[::STRIDE, ::STRIDE].flatten(0, 1) - chosen).mean((2, 3), keepdim=True)
-    chosen += PHOTO_TONE * tone  # Broad tone stays mostly the photo's, so there are no blotches.
+    # Patches take on the photo's tone: in part, but almost wholly in a sky, which would blotch.
+    chosen += (0.55 + 0.35 * resize(plain, shape_of(places), "bilinear").view(-1, 1, 1, 1)) * tone
     weighted = torch.cat([chosen, torch.ones_like(chosen[:, :1])], dim=1) * window
     total = F.fold(weighted.flatten(1).T, shape_of(target), SIDE, padding=SIDE // 2, stride=STRIDE)
     return total[:3] / total[3]
 
 
-def match_spectrum(image: Tensor, style: Tensor, rng: Generator, side: int = 9) -> Tensor:
+def match_spectrum(image: Tensor, style: Tensor, rng: Generator, side: int = 13) -> Tensor:
     """`recolour` for patches: filter the image to be as sharp or soft as the painting, at every
     small scale and in every direction."""
     ours, theirs = (patches(x, side)[*random_places(x, 8192, rng)] for x in (image, style))
     matrix, offset = transport(ours.flatten(1), theirs.flatten(1), floor=1e-5)
     centre = slice(side * side // 2, None, side * side)
     kernel = matrix[:, centre].T.reshape(3, 3, side, side)
-    return F.conv2d(F.pad(image, (side // 2,) * 4, mode="replicate"), kernel, offset[centre].clone())
+    return F.conv2d(
+        F.pad(image, (side // 2,) * 4, mode="replicate"), kernel, offset[centre].clone()
+    )

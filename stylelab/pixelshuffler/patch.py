@@ -12,7 +12,7 @@ from stylelab.pixelshuffler.colour import blur, pixels, recolour, snap
 from stylelab.pixelshuffler.matching import STRIDE, match, match_spectrum, vote
 from stylelab.pixelshuffler.warp import coordinates
 
-STRENGTH = 0.45
+STRENGTH = 0.37
 LEVELS = (2, 1)
 DETAIL = 0.015
 CLOSE_ENOUGH = 0.015
@@ -43,7 +43,7 @@ def paint(guide: Tensor, style: Tensor, plain: Tensor, rng: Generator) -> tuple[
     for factor in LEVELS:
         target, source = shrunk(guide, factor), shrunk(style, factor)
         places = match(target + resize(strokes, shape_of(target)), source, plain, rng)
-        strokes = vote(source, places, target) - target
+        strokes = vote(source, places, target, plain) - target
     return guide + strokes, places
 
 

@@ -12,7 +12,7 @@ from stylelab.pixelshuffler.losses import Loss, objective
 from stylelab.runtime import finite, mixed_precision
 
 STEPS = 8
-STRENGTH = 0.35  # The steps add texture of their own, so `patch` starts with less.
+STRENGTH = 0.24  # The steps add texture of their own, so `patch` starts with less.
 RATE = 0.03
 MI_WEIGHT = 0.15
 

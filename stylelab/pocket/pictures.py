@@ -1,4 +1,4 @@
-"""Training examples: groups of crops that share one look."""
+"""Training examples: random crops, generated brushwork, and crops spoiled on purpose."""
 
 import math
 from random import Random
@@ -7,6 +7,8 @@ import numpy as np
 import torch
 from PIL import Image, ImageDraw, ImageOps
 from torch import Tensor
+
+from stylelab.media.pixels import resize, to_tensor
 
 
 def random_colour(rng: Random, low: int, high: int) -> tuple[int, ...]:
@@ -35,20 +37,26 @@ def paint(photo: Image.Image, rng: Random) -> Image.Image:
     return canvas.reduce(2)
 
 
-def views(image: Image.Image, count: int, size: int, rng: Random, zoom: float = 2) -> Tensor:
-    """Overlapping crops of one image at one scale, orientation and palette: (count, 3, size, size)."""
-    region = int(size * rng.uniform(1.25, 1.8))
-    side = min(*image.size, region * rng.uniform(1, zoom))
+def view(image: Image.Image, size: int, rng: Random, zoom: float = 3) -> Tensor:
+    """A square crop at a random scale and orientation, often in a random palette."""
+    side = min(*image.size, size * rng.uniform(1, zoom))
     left, top = rng.uniform(0, image.width - side), rng.uniform(0, image.height - side)
-    box = (left, top, left + side, top + side)
-    image = image.resize((region, region), Image.Resampling.LANCZOS, box)
+    image = image.resize(
+        (size, size), Image.Resampling.LANCZOS, (left, top, left + side, top + side)
+    )
     image = image.transpose(rng.choice(list(Image.Transpose)))
     if rng.random() < 0.4:
         dark, mid, light = (random_colour(rng, low, low + 100) for low in (0, 80, 155))
         toned = ImageOps.colorize(ImageOps.autocontrast(image.convert("L"), 2), dark, light, mid)
         image = Image.blend(image, toned, rng.uniform(0.6, 1))
-    pixels = torch.from_numpy(np.array(image)).permute(2, 0, 1) / 255
-    # Crops a whole number of tokens apart hold exact copies, which teaches attention to copy.
-    places = range(0, region - size + 1, rng.choice((4, 8, 8, 16)))
-    corners = [rng.choices(places, k=2) for _ in range(count)]
-    return torch.stack([pixels[:, y : y + size, x : x + size] for y, x in corners])
+    return to_tensor(image)
+
+
+def spoil(image: Tensor, top: int, left: int, size: int, rng: Random) -> Tensor:
+    """A crop as a photo might show it: a little out of place, smoother, and in other colours."""
+    top, left = (min(max(n + rng.randint(-2, 2), 0), len(image[0]) - size) for n in (top, left))
+    crop, soft = image[:, top : top + size, left : left + size], int(size / rng.uniform(1, 3))
+    crop = resize(resize(crop, (soft, soft)), (size, size))
+    mean, tint = crop.mean((1, 2), keepdim=True), torch.eye(3) + 0.12 * torch.randn(3, 3)
+    changed = torch.einsum("dc,chw->dhw", tint, crop - mean) * rng.uniform(0.7, 1.3)
+    return changed + mean + 0.07 * torch.randn(3, 1, 1)

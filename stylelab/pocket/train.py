@@ -1,38 +1,29 @@
-"""Train the pocket backbone: first to denoise, then also to use a painting's keys and values."""
+"""Train the pocket backbone: to denoise, then also to copy, then also to stylise."""
 
 from pathlib import Path
 from random import Random
 
 import torch
 from PIL import Image
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 from torch import Tensor
 from tqdm.auto import trange
 
+from stylelab.media.images import SUFFIXES, load_image
+from stylelab.media.pixels import to_pil
 from stylelab.pocket.model import CONTEXT, PATCH, PatchCodec, build_scheduler, build_unet
-from stylelab.pocket.objectives import denoising_loss, stylising_loss
-from stylelab.pocket.pictures import paint, views
-from stylelab.runtime import mixed_precision
+from stylelab.pocket.objectives import copying_loss, denoising_loss, stylising_loss
+from stylelab.pocket.pictures import paint, view
+from stylelab.runtime import mixed_precision, pick_device
 from stylelab.soyo.backbone import Backbone
 from stylelab.soyo.ddim import Schedule
-from stylelab.soyo.hooks import self_attention_layers
+
+STAGES = (4400, 1700, 1200)  # Steps until copying joins in, until stylising does, and to the end.
 
 
 def as_matrix(weight: Tensor) -> Tensor:
     """A view of a channels-last kernel as the matrix that Muon orthogonalises."""
     return weight.movedim(1, -1).view(len(weight), -1)
-
-
-@torch.no_grad()
-def attend_to_likeness(unet: torch.nn.Module) -> None:
-    """Start each layer off fetching the token most like its query. From the usual random start,
-    attention stays spread over the whole picture and never learns to copy a stroke."""
-    for module in self_attention_layers(unet).values():
-        match, carry = (torch.nn.init.orthogonal_(module.to_q.weight.clone()) for _ in range(2))
-        module.to_q.weight.copy_(1.6 * match)
-        module.to_k.weight.copy_(1.6 * match)
-        module.to_v.weight.copy_(carry)
-        module.to_out[0].weight.copy_(0.4 * carry.T)
 
 
 def export(unet: torch.nn.Module, codec: PatchCodec, folder: Path) -> None:
@@ -50,15 +41,14 @@ def learning_rate(step: int, denoise: int, stylise: int) -> float:
 
 
 def train(
-    photos: list[Image.Image], folder: Path, denoise: int, stylise: int, device: torch.device
+    photos: list[Image.Image], folder: Path, stages: tuple[int, int, int], device: torch.device
 ) -> None:
     """Take so many steps of each stage into `folder`, carrying on from its checkpoint."""
-    rng = Random(0)
+    (denoise, copy, stylise), rng = stages, Random(0)
     torch.manual_seed(0)
     images = photos + [paint(image, rng) for image in photos[::2]]
-    codec = PatchCodec.fit(torch.cat([views(image, 1, 64, rng) for image in images])).to(device)
+    codec = PatchCodec.fit(torch.stack([view(image, 64, rng) for image in images])).to(device)
     unet = build_unet().to(device, memory_format=torch.channels_last)
-    attend_to_likeness(unet)
     schedule = Schedule(build_scheduler().alphas_cumprod.tolist())
     prompt = torch.zeros(1, 1, CONTEXT, device=device)
 
@@ -71,30 +61,46 @@ def train(
     ]
     parts, checkpoint, start = [unet, *optimisers], folder / "checkpoint.pt", 0
     if checkpoint.exists():
+        codec.load_state_dict(load_file(folder / "codec.safetensors"))
         start, *states = torch.load(checkpoint, device, weights_only=True)
         for part, state in zip(parts, states, strict=True):
             part.load_state_dict(state)
 
-    steps = denoise + stylise
+    steps = denoise + copy + stylise
     for step in (bar := trange(start, steps, initial=start, total=steps, mininterval=5)):
         rng.seed(step)
         torch.manual_seed(step)
         # A backbone caches the prompt's projections, which the last step has just changed.
         model = Backbone("pocket", unet, codec, PATCH, schedule, True, prompt)
         with mixed_precision(device):
-            loss = denoising_loss(model, images, 4 if step < denoise else 2, rng)
-            if step >= denoise:
+            loss = denoising_loss(model, images, 16 if step < denoise else 3, rng)
+            if step >= denoise + copy:
+                loss = 0.5 * loss + 0.15 * copying_loss(model, images, 1, rng)
                 loss = loss + stylising_loss(model, photos, images, rng)
+            elif step >= denoise:
+                loss = loss + 2 * copying_loss(model, images, 4, rng)
         unet.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(unet.parameters(), 1)
         for name, matrix in matrices.items():
-            matrix.grad = as_matrix(weights[name].grad)
+            if weights[name].grad is not None:  # A one-token prompt leaves its queries unused.
+                matrix.grad = as_matrix(weights[name].grad)
         for optimiser in optimisers:
-            optimiser.param_groups[0]["lr"] = learning_rate(step, denoise, stylise)
+            optimiser.param_groups[0]["lr"] = learning_rate(step, denoise + copy, stylise)
             optimiser.step()
         bar.set_postfix(loss=loss.item(), refresh=False)
         if (step + 1) % 100 == 0 or step + 1 == steps:
             export(unet, codec, folder)
             torch.save([step + 1, *(part.state_dict() for part in parts)], folder / "next.pt")
             (folder / "next.pt").replace(checkpoint)
+
+
+def train_on_folder(images: Path, output: Path, scale: float, device: str) -> None:
+    if output.exists() and any(output.iterdir()) and not (output / "checkpoint.pt").exists():
+        raise FileExistsError(f"{output}: holds other files; choose a new folder")
+    paths = [path for path in sorted(images.iterdir()) if path.suffix.lower() in SUFFIXES]
+    if not paths:
+        raise ValueError(f"{images}: holds no images to train on")
+    photos = [to_pil(load_image(path, 384)) for path in paths]
+    denoise, copy, stylise = (max(1, round(steps * scale)) for steps in STAGES)
+    train(photos, output, (denoise, copy, stylise), pick_device(device))

@@ -39,7 +39,9 @@ class Checkpoints:
         if key:
             key.parent.mkdir(exist_ok=True)
             with writing(key, force=True) as draft:
-                draft.write_bytes(save({str(i): x.contiguous().clone() for i, x in enumerate(tensors)}))
+                draft.write_bytes(
+                    save({str(i): x.contiguous().clone() for i, x in enumerate(tensors)})
+                )
 
     def clear(self) -> None:
         if self.folder and self.folder.exists():

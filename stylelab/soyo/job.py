@@ -59,7 +59,9 @@ class Job:
         self, stage: str, positions: np.ndarray, work: Callable[..., list[Tensor]]
     ) -> Iterator[list[Tensor]]:
         """`work(frames, content, looks, weights)` for each window, unless it was done before."""
-        for window, frames in zip(self.plan, in_windows(self.clip.frames(), self.plan), strict=True):
+        for window, frames in zip(
+            self.plan, in_windows(self.clip.frames(), self.plan), strict=True
+        ):
             used, weights = style_weights(positions[window.span])
             key = self.checkpoints.key(stage, window, used, weights, *frames)
             if (done := self.checkpoints.load(key)) is None:
@@ -81,7 +83,9 @@ class Job:
         distances = np.concatenate(list(self.each_window("asdm", linear, measure)))
 
         def curve(first: int, inside: np.ndarray) -> np.ndarray:
-            middle = pacing.crossing(linear[inside] - first, *distances[inside, first : first + 2].T)
+            middle = pacing.crossing(
+                linear[inside] - first, *distances[inside, first : first + 2].T
+            )
             return pacing.asdm_curve(middle, inside.sum(), self.recipe.asdm_lambda)
 
         return curve
@@ -92,7 +96,9 @@ class Job:
         alone = replace(self.recipe, cross_frame=False)
 
         def curve(first: int, _: np.ndarray) -> np.ndarray:
-            changes = pacing.probe_changes(self.backbone, probe, self.looks([first, first + 1]), alone)
+            changes = pacing.probe_changes(
+                self.backbone, probe, self.looks([first, first + 1]), alone
+            )
             return pacing.even_curve(changes, 257)
 
         return curve
@@ -104,14 +110,18 @@ class Job:
             curve = {"asdm": self.asdm, "even": self.even}[self.recipe.pacing](linear)
             for first in transitions.tolist():
                 inside = (first <= linear) & (linear <= first + 1)
-                positions[inside] = first + pacing.follow(curve(first, inside), linear[inside] - first)
+                positions[inside] = first + pacing.follow(
+                    curve(first, inside), linear[inside] - first
+                )
         return positions
 
     def frames(self, positions: np.ndarray) -> Iterator[Tensor]:
         def render(frames: list[Tensor], *inputs: Any) -> list[Tensor]:
             height, width = self.clip.shape
             images = stylise(self.backbone, *inputs, self.recipe)[..., :height, :width].cpu()  # type: ignore[call-arg]
-            whole = (composite(x, frame, self.mask) for x, frame in zip(images, frames, strict=True))
+            whole = (
+                composite(x, frame, self.mask) for x, frame in zip(images, frames, strict=True)
+            )
             return [(image * 255).round().byte() for image in whole]
 
         for done in self.each_window("frames", positions, render):

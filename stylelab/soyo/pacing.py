@@ -39,7 +39,9 @@ def asdm_steps(recipe: Recipe) -> int:
 def style_signature(images: Tensor) -> Tensor:
     """Every channel's mean and deviation in four VGG16 layers: one row an image."""
     rows = [
-        torch.cat([s.flatten() for f in vgg_features(x, ASDM_LAYERS) for s in channel_statistics(f)])
+        torch.cat(
+            [s.flatten() for f in vgg_features(x, ASDM_LAYERS) for s in channel_statistics(f)]
+        )
         for x in images
     ]
     return torch.stack(rows)
@@ -58,7 +60,9 @@ def crossing(moments: np.ndarray, to_first: np.ndarray, to_second: np.ndarray) -
     return float(np.median(places)) if len(places) else 0.5
 
 
-def asdm_curve(alpha_mid: float, frames: int, asdm_lambda: float = Recipe.asdm_lambda) -> np.ndarray:
+def asdm_curve(
+    alpha_mid: float, frames: int, asdm_lambda: float = Recipe.asdm_lambda
+) -> np.ndarray:
     s_max = 1 + asdm_lambda * abs(alpha_mid - 0.5)  # eq. 9
     scales = np.linspace(1, s_max, max(frames - 1, 1))[:: 1 if alpha_mid < 0.5 else -1]
     return np.append(0, scales.cumsum()) / scales.sum()

@@ -13,7 +13,9 @@ def linear_positions(times: Sequence[float], styles: int, at: Sequence[float] | 
     if at is None:
         return np.interp(times, [times[0], max(times[-1], 1e-9)], [0, styles - 1])
     if len(at) != styles or not (np.isfinite(at).all() and at[0] >= 0 and (np.diff(at) > 0).all()):
-        raise ValueError(f"--at needs one time for each of the {styles} styles, rising from 0 or on")
+        raise ValueError(
+            f"--at needs one time for each of the {styles} styles, rising from 0 or on"
+        )
     return np.interp(times, at, range(styles))
 
 

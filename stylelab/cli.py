@@ -1,0 +1,125 @@
+"""The command line: argument parsing only. Flags, defaults and help come from `options`."""
+
+import re
+import sys
+from collections.abc import Callable
+from dataclasses import fields
+from inspect import Parameter, signature
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import stylelab
+from stylelab.options import BenchOptions, MorphOptions, Options, ShuffleOptions
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, help="Training-free style transfer.")
+bench = typer.Typer(rich_markup_mode=None, help="Rerun the papers' tables.")
+app.add_typer(bench, name="bench")
+
+OUTPUT = ("--output", "-o")
+
+
+def with_flags(options: type[Options]) -> Callable[[Any], Any]:
+    """Turn a command's `**options` into one flag for each field."""
+
+    def decorate(command: Any) -> Any:
+        parameters = list(signature(command).parameters.values())[:-1]
+        for f in fields(options):
+            names = OUTPUT if f.name == "output" else ()
+            choices = "|".join(f.metadata["choices"]) or None
+            flag = typer.Option(f.default, *names, help=f.metadata["help"], metavar=choices)
+            kind = f.metadata["kind"]
+            parameters.append(
+                Parameter(f.name, Parameter.KEYWORD_ONLY, default=flag, annotation=kind)
+            )
+        command.__signature__ = signature(command).replace(parameters=parameters)
+        return command
+
+    return decorate
+
+
+@app.command()
+def demo(output: Annotated[Path, typer.Option(*OUTPUT)] = Path("outputs")) -> None:
+    """Stylise a bundled photo and morph a bundled clip. Needs no download."""
+    from stylelab.demo import run
+
+    print(*run(output), sep="\n")
+
+
+@app.command()
+@with_flags(ShuffleOptions)
+def shuffle(
+    content: str,
+    style: str,
+    output: Annotated[str, typer.Option(*OUTPUT, help="A .png, .jpg, .webp, ... to write.")],
+    **options: Any,
+) -> None:
+    """Rearrange the pixels of the painting STYLE until they show the photo CONTENT."""
+    ShuffleOptions(**options)  # Refuse a bad value before waiting for torch to load.
+    stylelab.shuffle(content, style, output, **options)
+    print(output)
+
+
+@app.command()
+@with_flags(MorphOptions)
+def morph(
+    source: str,
+    styles: list[str],
+    output: Annotated[str, typer.Option(*OUTPUT, help="A .mp4, .webm, .gif or folder/ to write.")],
+    **options: Any,
+) -> None:
+    """Stylise SOURCE (a video, a folder of frames or a still), passing through STYLES in order."""
+    MorphOptions(**options)
+    stylelab.morph(source, styles, output, **options)
+    print(output)
+
+
+def table_command(table: str) -> Any:
+    @with_flags(BenchOptions)
+    def command(**options: Any) -> None:
+        from stylelab.bench import report, runner
+
+        if results := runner.run(table, **options):
+            print(report.write(results).read_text(encoding="utf-8"))
+
+    return command
+
+
+bench.command("shuffle", help="PixelShuffler's Table 1.")(table_command("shuffle"))
+bench.command("morph", help="SOYO's Tables 1 and 2 and Figs. 7 and 8.")(table_command("morph"))
+
+
+@app.command()
+def train(
+    images: Path,
+    output: Annotated[Path, typer.Option(*OUTPUT, help="A new folder, or one to resume.")],
+    scale: Annotated[float, typer.Option(min=0, help="Multiplies every stage's steps.")] = 1.0,
+    device: str = "auto",
+) -> None:
+    """Train a pocket backbone on the folder IMAGES, for use with morph --model."""
+    from stylelab.pocket.train import train_on_folder
+
+    train_on_folder(images, output, scale, device)
+
+
+def spread_times(arguments: list[str]) -> list[str]:
+    """`--at 0 2` as `--at 0 --at 2`: the parser has no flags of varying length."""
+    spread: list[str] = []
+    for argument in arguments:
+        if spread[-2:-1] == ["--at"] and re.fullmatch(r"-?[\d.]+", argument):
+            spread.append("--at")
+        spread.append(argument)
+    return spread
+
+
+def main(arguments: list[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        return app(spread_times(arguments) or ["--help"], "stylelab", standalone_mode=False) or 0
+    except (OSError, ValueError, MemoryError, FloatingPointError) as error:
+        message, status = str(error) or "ran out of memory; try a smaller --size", 1
+    except typer.TyperException as error:
+        message, status = error.format_message(), 2
+    print("stylelab:", *message.splitlines(), file=sys.stderr)
+    return status

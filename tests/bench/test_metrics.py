@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import save_file
+from scipy.linalg import sqrtm
+
+from stylelab import weights
+from stylelab.bench import metrics
+from stylelab.bench.baselines import dual_efdm
+
+CPU = torch.device("cpu")
+
+
+def test_frechet_distance_equals_the_textbook_formula():
+    a, b = (torch.randn(n, 6) @ torch.randn(6, 6) + n / 100 for n in (50, 80))
+    x, y = np.cov(a.T), np.cov(b.T)
+    expected = (a.mean(0) - b.mean(0)).square().sum() + np.trace(x + y - 2 * sqrtm(x @ y).real)
+    assert metrics.frechet_distance(a, b) == pytest.approx(float(expected), rel=1e-5)
+
+
+def test_pacing_measures_by_hand():
+    assert metrics.unevenness(np.array([1.0, 3])) == 0.5
+    assert metrics.balance(np.array([3.0, 1, 1, 1])) == pytest.approx(0.25)
+    assert metrics.balance(np.ones(16)) == pytest.approx(0)
+    image = torch.rand(3, 8, 8)
+    assert metrics.crispness(torch.stack([image, image / 2, image])) == pytest.approx(0.5)
+
+
+def test_style_loss_by_hand():
+    frames, styles = torch.tensor([0.0, 1, 4]).view(3, 1, 1), torch.tensor([0.0, 4]).view(2, 1, 1)
+    assert metrics.style_loss([frames], [styles]) == pytest.approx((0 + (1 + 9) / 2 + 0) / 3)
+
+
+def test_efdm_keeps_ranks_and_takes_the_styles_values():
+    z, styles = torch.rand(1, 2, 4, 4), torch.randn(2, 2, 4, 4)
+    matched = dual_efdm(z, styles, torch.tensor([[0.0, 1]])).flatten(2)
+    assert torch.equal(matched.argsort(), z.flatten(2).argsort())
+    assert torch.equal(matched.sort().values[0], styles[1].flatten(1).sort().values)
+
+
+def test_the_other_fid_networks_load_from_a_folder(tmp_path, monkeypatch, picture):
+    """Their own weights may be out of reach, so ImageNet's stand in, in each one's layout."""
+    from torchvision.models import inception_v3
+
+    state = {k: v for k, v in weights.load_weights("inception_imagenet").items() if "Aux" not in k}
+    save_file(state, tmp_path / "inception_art.safetensors")
+    head = {"fc.weight": torch.zeros(1008, 2048), "fc.bias": torch.zeros(1008)}
+    torch.save(state | head, tmp_path / "inception_pytorch-fid.pth")
+    monkeypatch.setenv(weights.VARIABLE, str(tmp_path))
+    reference, image = (
+        inception_v3(aux_logits=False, init_weights=False).eval(),
+        picture("cat", 96)[None],
+    )
+    reference.load_state_dict(state)
+    reference.fc = torch.nn.Identity()
+    art, standard = (metrics.inception.__wrapped__(k, CPU)(image) for k in ("art", "pytorch-fid"))
+    assert torch.allclose(art, reference(image), atol=1e-3)
+    assert torch.cosine_similarity(standard, metrics.inception("imagenet", CPU)(image)) > 0.7
+
+
+def test_clip_loads_from_a_folder(tmp_path, monkeypatch):
+    from transformers import CLIPConfig, CLIPModel
+
+    small = {
+        "hidden_size": 16,
+        "intermediate_size": 16,
+        "num_hidden_layers": 1,
+        "num_attention_heads": 2,
+    }
+    CLIPModel(CLIPConfig(text_config=small, vision_config=small)).save_pretrained(tmp_path / "clip")
+    monkeypatch.setenv(weights.VARIABLE, str(tmp_path))
+    assert metrics.embedder.__wrapped__("clip", CPU)(torch.rand(2, 3, 40, 40)).shape == (2, 512)

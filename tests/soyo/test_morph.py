@@ -1,0 +1,103 @@
+from functools import partial
+
+import pytest
+import torch
+
+import stylelab
+from stylelab.bench.metrics import psnr
+from stylelab.soyo import job
+
+morph = partial(stylelab.morph, model="pocket", progress=False)
+
+
+@pytest.fixture(scope="module")
+def clip():
+    return torch.stack(list(stylelab.read_frames(stylelab.sample("cockatoo"), 36, 9)))
+
+
+@pytest.fixture(scope="module")
+def styles(picture):
+    return [picture(name, 36, 64) for name in ("starry_night", "woodcut", "red_burst")]
+
+
+@pytest.mark.parametrize("how", [{}, {"preset": "paper", "steps": 5}])
+def test_windows_leave_no_joins(how, clip, styles):
+    whole, windowed = (morph(clip, styles[:2], window=n, **how).frames for n in (9, 3))
+    assert psnr(whole, windowed).min() > 35
+
+
+def test_with_one_style_a_still_scene_stays_still(clip, styles):
+    frames = morph(clip[:1].expand(7, -1, -1, -1), styles[0], window=3).frames
+    assert psnr(frames[1:], frames[:1]).min() > 45
+
+
+@pytest.mark.parametrize("pacing", ["even", "asdm", "linear"])
+def test_a_timeline_is_pure_at_its_times(pacing, clip, styles):
+    result = morph(clip[0], styles, at=[1 / 24, 3 / 24, 6 / 24], pacing=pacing, cross_frame=False)
+    assert [result.positions[i] for i in (0, 1, 3, 6)] == pytest.approx([0, 0, 1, 2])
+    assert result.positions == sorted(result.positions) and len(result.frames) == 7
+    assert psnr(result.frames[3], morph(clip[0], styles[1], frames=1).frames[0]) > 35
+
+
+def test_a_still_is_inverted_once(clip, styles, pocket):
+    seen = []
+    with pocket.unet.register_forward_hook(lambda _, inputs, __: seen.append(len(inputs[0]))):
+        how = {"precision": "float32", "device": "cpu", "cross_frame": False, "pacing": "linear"}
+        morph(clip[0], styles[:2], frames=8, window=2, steps=3, **how)
+    assert sum(seen) == 3 * (1 + 2 + 8)
+
+
+def test_mask_and_strength(clip, styles):
+    mask = (torch.arange(64) < 32).expand(36, 64)
+    frames = morph(clip[:2], styles[0], mask=mask).frames
+    assert torch.allclose(frames[..., 32:], clip[:2, ..., 32:], atol=0.002)
+    weak, usual, strong = (
+        psnr(morph(clip[:2], styles[0], strength=s).frames, clip[:2]).mean() for s in (0.1, 0.5, 1)
+    )
+    assert weak > usual > strong
+
+
+@pytest.mark.parametrize("part", ["injection", "cross_frame", "adain"])
+def test_each_part_can_be_switched_off(part, clip, styles):
+    how = {"preset": "paper", "steps": 3, "pacing": "linear"}
+    on, off = (morph(clip[::4], styles[:2], **how, **{part: x}).frames for x in (True, False))
+    assert not torch.equal(on, off)
+
+
+def test_an_interrupted_job_resumes_and_stale_work_is_not_used(clip, styles, tmp_path, monkeypatch):
+    calls, stylise, out = [], job.stylise, f"{tmp_path}/out/"
+
+    def counted(*arguments):
+        calls.append(1)
+        if len(calls) in (3, 5):
+            raise KeyboardInterrupt
+        return stylise(*arguments)
+
+    expected = morph(clip, styles[:2], window=3).frames
+    monkeypatch.setattr(job, "stylise", counted)
+    for chosen, so_far in ((styles[:2], 3), (styles[1:], 5)):
+        with pytest.raises(KeyboardInterrupt):
+            morph(clip, chosen, out, window=3)
+        assert len(calls) == so_far and not (tmp_path / "out").exists()
+    assert torch.equal(morph(clip, styles[:2], out, window=3).frames, expected)
+    assert len(calls) == 6 and [path.name for path in tmp_path.iterdir()] == ["out"]
+
+
+def test_non_finite_values_stop_the_run(clip, styles, pocket, tmp_path):
+    def poison(_, __, output):
+        return output * torch.nan
+
+    with pocket.unet.conv_out.register_forward_hook(poison), pytest.raises(FloatingPointError):
+        morph(clip, styles[0], tmp_path / "out.mp4", precision="float32", device="cpu")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 90), (37, 5)])
+def test_tiny_thin_and_flat_sources(shape, styles):
+    frames = morph(torch.zeros(3, *shape), [styles[0], torch.ones(3, 1, 1)], frames=3).frames
+    assert frames.shape == (3, 3, *shape) and frames.isfinite().all()
+
+
+def test_a_result_shows_itself(clip, styles):
+    result = morph(clip[:2], styles[0])
+    assert result._repr_html_().startswith("<video") and result._repr_jpeg_()[:2] == b"\xff\xd8"

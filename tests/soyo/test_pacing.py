@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from stylelab.soyo.pacing import asdm_curve, crossing, even_curve
+from stylelab.soyo.timeline import in_windows, linear_positions, style_weights, windows
+
+
+def test_asdm_by_hand():
+    # S_max = 1 + 5 * 0.2 = 2, so three steps are in the ratio 1 : 1.5 : 2.
+    assert asdm_curve(0.3, 4) == pytest.approx([0, 1 / 4.5, 2.5 / 4.5, 1])
+    assert asdm_curve(0.7, 4) == pytest.approx([0, 2 / 4.5, 3.5 / 4.5, 1])
+    assert asdm_curve(0.5, 5) == pytest.approx(np.linspace(0, 1, 5))
+
+
+def test_crossings():
+    x, zero = np.linspace(0, 1, 5), np.zeros(5)
+    assert crossing(x, 7 * x, 3 * (1 - x)) == pytest.approx(0.3)
+    assert crossing(x, np.array([-1.0, 1, -1, 1, 1]), zero) == pytest.approx(0.375)
+    assert crossing(x, x + 1, zero) == 0.5
+
+
+@given(st.lists(st.floats(0, 10), min_size=2, max_size=12))
+def test_even_curves_rise_from_0_to_1(changes):
+    curve = even_curve(np.array(changes), 33)
+    assert curve[[0, -1]] == pytest.approx([0, 1]) and (np.diff(curve) >= -1e-9).all()
+
+
+def test_even_pacing_inverts_a_known_curve():
+    def look(alpha):
+        return np.expm1(2 * alpha)
+
+    steps = np.diff(look(even_curve(np.diff(look(np.linspace(0, 1, 9))), 17)))
+    assert steps.std() / steps.mean() < 0.02
+
+
+def test_a_timeline_holds_before_and_after_its_styles():
+    positions = linear_positions([0, 1, 2, 3, 4, 7], 3, at=[1, 3, 5])
+    assert positions.tolist() == [0, 0, 0.5, 1, 1.5, 2]
+    used, weights = style_weights(np.array([1.25, 2]))
+    assert (used, weights.tolist()) == ([1, 2], [[0.75, 0.25], [0, 1]])
+
+
+@given(st.integers(1, 40), st.integers(1, 12), st.integers(0, 3))
+def test_windows_keep_every_frame_once(count, size, overlap):
+    plan = windows(count, size, overlap)
+    held = list(in_windows(range(count), plan))
+    assert held == [list(window.span) for window in plan]
+    assert [i for w, frames in zip(plan, held, strict=True) for i in frames[w.kept]] == list(
+        range(count)
+    )

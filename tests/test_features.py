@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+import torch
+
+from stylelab import weights
+from stylelab.features import gram, gram_distance, grams, lpips, vgg_features
+
+
+def test_vgg_features_and_lpips_agree_with_their_packages(picture, monkeypatch):
+    import torchvision
+    from lpips import LPIPS
+
+    with torch.device("meta"):
+        network = torchvision.models.vgg16()
+    network.load_state_dict(weights.load_weights("vgg16"), strict=False, assign=True)
+    a, b = picture("cat"), picture("coffee")
+    normalise = torchvision.transforms.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
+    assert torch.allclose(vgg_features(a)[-1], network.features[:23](normalise(a)[None]), atol=1e-3)
+    monkeypatch.setattr(torchvision.models, "vgg16", lambda **_: network)
+    assert lpips(a, b).item() == pytest.approx(LPIPS(net="vgg")(a * 2 - 1, b * 2 - 1).item(), 1e-4)
+
+
+def test_gram(picture):
+    features = torch.rand(1, 4, 5, 6)
+    assert np.allclose(gram(features), np.einsum("nchw,ndhw->ncd", features, features) / 30)
+    theirs = grams(picture("mosaic"))
+    assert gram_distance([1.5 * g for g in theirs], theirs) == pytest.approx(0.5)
+
+
+class NotATensor:
+    pass
+
+
+def test_local_weights_must_be_plain_tensors(tmp_path, monkeypatch):
+    monkeypatch.setenv(weights.VARIABLE, str(tmp_path))
+    torch.save({"w": torch.ones(1)}, tmp_path / "alexnet.pth")
+    assert weights.load_weights("alexnet") == {"w": 1}
+    torch.save({"w": NotATensor()}, tmp_path / "alexnet.pth")
+    with pytest.raises(ValueError, match="not plain tensors"):
+        weights.load_weights("alexnet")
+
+
+def test_a_failed_download_says_what_to_do(tmp_path, monkeypatch):
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path))
+    monkeypatch.delenv(weights.VARIABLE, raising=False)
+    monkeypatch.setitem(weights.URLS, "alexnet", (tmp_path / "gone-0123abcd.pth").as_uri())
+    with pytest.raises(OSError, match="could not download.*STYLELAB_WEIGHTS"):
+        weights.load_weights("alexnet")
