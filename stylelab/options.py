@@ -102,11 +102,12 @@ class Recipe:
     adain: bool = True
     adain_until: int = 400
     asdm_lambda: float = 5.0
+    retouch: float = 0.0
 
 
 PAPER = Recipe()
 DEFAULTS = {
-    "pocket": Recipe(steps=6, pacing="even", blend="outputs"),
+    "pocket": Recipe(steps=5, pacing="even", blend="outputs", gamma=0.5, temperature=1.5, adain_until=0, retouch=0.75),
     "sd": Recipe(pacing="even"),  # Nothing that alters a frame has been measured on its weights.
 }
 SIZE = {"pocket": 256, "sd": 512}
@@ -145,6 +146,7 @@ class MorphOptions(Stylising):
     adain: bool | None = option(None, "Apply dual-style AdaIN.", bool)
     adain_until: int | None = option(None, "t_A: AdaIN's last timestep.", int, (), (0, 1000))
     asdm_lambda: float | None = option(None, "How hard ASDM corrects.", float, (), (0, 1000))
+    retouch: float | None = option(None, "Share of fine strokes added last.", float, (), (0, 1))
 
     def recipe(self, family: str) -> Recipe:
         chosen = {f.name: getattr(self, f.name) for f in fields(Recipe)}

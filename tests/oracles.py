@@ -134,7 +134,7 @@ SD15_SCHEDULE = {
 
 
 def sd15_unet(**changes):
-    """Stable Diffusion 1.5's UNet with random weights: diffusers' defaults but for the text width."""
+    """SD 1.5's UNet with random weights: diffusers' defaults but for the text width."""
     from diffusers import UNet2DConditionModel
 
     return UNet2DConditionModel(**{"sample_size": 64, "cross_attention_dim": 768} | changes)

@@ -11,7 +11,8 @@ CAT, NIGHT, BUNNY = (str(stylelab.sample(name)) for name in ("cat", "starry_nigh
 
 
 def test_help_does_not_import_torch():
-    code = "import sys, stylelab.cli as c; c.main(['morph', '--help']); assert 'torch' not in sys.modules"
+    code = "import sys, stylelab.cli as c; c.main(['morph', '--help']); "
+    code += "assert 'torch' not in sys.modules"
     assert "--pacing" in subprocess.check_output([sys.executable, "-c", code], text=True)
 
 

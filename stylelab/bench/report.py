@@ -124,11 +124,9 @@ def comparability(results: Results) -> str:
         )
     lines = []
     for column in ("lpips", "fid"):
-        why = departures(results, tuple(methods_of(results)), (column,))
-        lines.append(
-            f"{column.upper()} "
-            + (f"cannot be compared ({'; '.join(why)})." if why else "can be compared.")
-        )
+        why = "; ".join(departures(results, tuple(methods_of(results)), (column,)))
+        answer = f"cannot be compared ({why})" if why else "can be compared"
+        lines.append(f"{column.upper()} {answer}.")
     return " ".join(lines) + " The paper has no Gram distance or time."
 
 

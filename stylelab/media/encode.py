@@ -88,7 +88,7 @@ def write_film(path: Path, frames: Iterator[Tensor], clip: Clip) -> None:
             frame.pts, frame.time_base = tick, CLOCK
             mux(frame)
             while heard < end and (chunk := next(sound, None)) is not None:
-                heard = chunk.time + chunk.samples / SAMPLE_RATE
+                heard += chunk.samples / SAMPLE_RATE
                 box.mux(audio.encode(chunk))
         mux(None)
         if audio:

@@ -36,6 +36,10 @@ def resize(image: Tensor, shape: Shape, mode: str = "bicubic") -> Tensor:
     return F.interpolate(planes, shape, mode=mode, antialias=True).view(*image.shape[:-2], *shape)
 
 
+def local_mean(images: Tensor, side: int) -> Tensor:
+    return F.avg_pool2d(F.pad(images, (side // 2,) * 4, "replicate"), side, stride=1)
+
+
 def cover(image: Tensor, shape: Shape) -> Tensor:
     """The largest centred crop with the aspect ratio of `shape`, resized to it."""
     height, width = shape_of(image)

@@ -1,4 +1,4 @@
-"""The photos, paintings and clips that come with stylelab. CREDITS.md beside them has the sources."""
+"""The bundled photos, paintings and clips. CREDITS.md beside them has the sources."""
 
 from pathlib import Path
 

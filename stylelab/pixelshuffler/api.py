@@ -76,9 +76,9 @@ def rearrange(content: Tensor, style: Tensor, options: ShuffleOptions) -> tuple[
         step = last(steps, options.steps or deform.MAX_STEPS, options)
         return step.image, step.field, style
 
-    def polished(*pictures: Tensor) -> Tensor:
+    def polished(image: Tensor, photo: Tensor, painting: Tensor) -> Tensor:
         count = options.steps or polish.STEPS
-        return last(polish.polish(*pictures, loss=options.loss, steps=count), count, options)  # type: ignore[misc]
+        return last(polish.polish(image, photo, painting, options.loss, count), count, options)
 
     finish = None if options.loss == "mi" else polished
     if options.method == "patch":

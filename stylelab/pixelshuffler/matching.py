@@ -5,7 +5,8 @@ import torch.nn.functional as F
 from torch import Generator, Tensor
 
 from stylelab.media.pixels import resize, shape_of
-from stylelab.pixelshuffler.colour import nearest, some, transport
+from stylelab.pixelshuffler.colour import nearest
+from stylelab.statistics import filter_towards, patches, some, transport
 
 SIDE, STRIDE = 7, 3
 BANK = 3072  # A fixed number of candidates keeps the search linear in the pixels.
@@ -13,12 +14,6 @@ COMPONENTS = 24
 TONE_WEIGHT = 0.12
 COHERENCE = 4.0
 SPREAD = 1.2
-
-
-def patches(image: Tensor, side: int = SIDE) -> Tensor:
-    """A view of the patch around every pixel: (H, W, 3, side, side)."""
-    padded = F.pad(image, (side // 2,) * 4, mode="replicate")
-    return padded.unfold(1, side, 1).unfold(2, side, 1).permute(1, 2, 0, 3, 4)
 
 
 def random_places(image: Tensor, count: int, rng: Generator) -> Tensor:
@@ -46,8 +41,8 @@ def describe(image: Tensor, filters: Tensor, stride: int = 1) -> Tensor:
 
 
 def grow(places: Tensor, queries: Tensor, keys: Tensor, slack: Tensor, rng: Generator) -> Tensor:
-    """Let a patch continue a neighbour's piece of the painting when that costs at most `slack` times
-    its best match. This is what carries a whole stroke across, and not just dabs of it."""
+    """Let a patch continue a neighbour's piece of the painting, at up to `slack` times the cost
+    of its own match. This is what carries a whole stroke across, and not just dabs of it."""
 
     def cost(places: Tensor) -> Tensor:
         return (keys[places[0], places[1]] - queries).square_().sum(-1)
@@ -67,7 +62,7 @@ def grow(places: Tensor, queries: Tensor, keys: Tensor, slack: Tensor, rng: Gene
 def match(image: Tensor, style: Tensor, plain: Tensor, rng: Generator) -> Tensor:
     """For every third pixel, the row and column of a like patch of the painting."""
     rows, columns = candidates = random_places(style, BANK, rng)
-    filters = descriptor(patches(style)[rows, columns])
+    filters = descriptor(patches(style, SIDE)[rows, columns])
     keys, grid = describe(style, filters), describe(image, filters, STRIDE)
     bank, queries = keys[rows, columns], grid.flatten(0, 1)
     # A photo is smoother than a painting, so plain neighbours would be its few smooth patches.
@@ -84,8 +79,8 @@ def vote(style: Tensor, places: Tensor, target: Tensor, plain: Tensor) -> Tensor
     """Average the overlapping patches, each counting most at its own centre."""
     offsets = torch.arange(SIDE, device=style.device) - SIDE // 2
     window = (-(offsets**2 + offsets[:, None] ** 2) / (2 * SPREAD**2)).exp()
-    chosen = patches(style)[places[0], places[1]].flatten(0, 1)
-    tone = (patches(target)[::STRIDE, ::STRIDE].flatten(0, 1) - chosen).mean((2, 3), keepdim=True)
+    chosen = patches(style, SIDE)[places[0], places[1]].flatten(0, 1)
+    tone = (patches(target, SIDE)[::STRIDE, ::STRIDE].flatten(0, 1) - chosen).mean((2, 3), keepdim=True)
     # Patches take on the photo's tone: in part, but almost wholly in a sky, which would blotch.
     chosen += (0.55 + 0.35 * resize(plain, shape_of(places), "bilinear").view(-1, 1, 1, 1)) * tone
     weighted = torch.cat([chosen, torch.ones_like(chosen[:, :1])], dim=1) * window
@@ -93,13 +88,7 @@ def vote(style: Tensor, places: Tensor, target: Tensor, plain: Tensor) -> Tensor
     return total[:3] / total[3]
 
 
-def match_spectrum(image: Tensor, style: Tensor, rng: Generator, side: int = 13) -> Tensor:
-    """`recolour` for patches: filter the image to be as sharp or soft as the painting, at every
-    small scale and in every direction."""
-    ours, theirs = (patches(x, side)[*random_places(x, 8192, rng)] for x in (image, style))
-    matrix, offset = transport(ours.flatten(1), theirs.flatten(1), floor=1e-5)
-    centre = slice(side * side // 2, None, side * side)
-    kernel = matrix[:, centre].T.reshape(3, 3, side, side)
-    return F.conv2d(
-        F.pad(image, (side // 2,) * 4, mode="replicate"), kernel, offset[centre].clone()
-    )
+def match_spectrum(image: Tensor, style: Tensor, rng: Generator) -> Tensor:
+    """Make the image as sharp or as soft as the painting."""
+    samples = (patches(x, 13)[*random_places(x, 8192, rng)] for x in (image, style))
+    return filter_towards(image, *samples)

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from stylelab.features import gram, gram_distance, grams, layout_distance, vgg_features
-from stylelab.pixelshuffler.colour import matrix_power, pixels, some
+from stylelab.pixelshuffler.colour import pixels
+from stylelab.statistics import matrix_power, some
 from stylelab.pixelshuffler.information import mutual_information
 from stylelab.pixelshuffler.losses import Loss, objective
 from stylelab.runtime import finite, mixed_precision

@@ -27,7 +27,7 @@ from stylelab.soyo.pipeline import invert, pair_weights, sample
 
 REFERENCE, CROP, TOKEN = 96, 64, 8  # Pixels a side.
 READERS = 3
-CONTENT_WEIGHT = 0.7
+CONTENT_WEIGHT = 0.42
 
 
 def scales(model: Backbone, t: Tensor) -> tuple[Tensor, Tensor]:
@@ -115,7 +115,7 @@ def stylising_loss(
     alphas = torch.tensor([0, 1, rng.random(), rng.randrange(2)], device=model.device)
     weights, count, top = pair_weights(alphas), rng.choice((3, 3, 4)), rng.uniform(750, 950)
     timesteps = [int(top * (i - rng.uniform(0, 0.4)) / count) for i in range(1, count + 1)]
-    recipe = Recipe(blend="outputs", cross_frame=False, adain=rng.random() < 0.8)
+    recipe = Recipe(blend="outputs", cross_frame=False, adain=rng.random() < 0.7)
     if rng.random() < 0.65:  # Mostly settings like our default's; otherwise the paper's.
         recipe = replace(recipe, gamma=0.5, temperature=1.5, adain_until=0)
     source, *looks = (
@@ -132,6 +132,6 @@ def stylising_loss(
     return (
         1.6 * style.log1p().mean()
         + CONTENT_WEIGHT * layout_distance(ours, theirs)
-        + 0.15 * palette
+        + 0.25 * palette
         + overshoot
     )

@@ -75,7 +75,7 @@ def train(
         with mixed_precision(device):
             loss = denoising_loss(model, images, 16 if step < denoise else 3, rng)
             if step >= denoise + copy:
-                loss = 0.5 * loss + 0.15 * copying_loss(model, images, 1, rng)
+                loss = 0.5 * loss + 0.3 * copying_loss(model, images, 1, rng)
                 loss = loss + stylising_loss(model, photos, images, rng)
             elif step >= denoise:
                 loss = loss + 2 * copying_loss(model, images, 4, rng)

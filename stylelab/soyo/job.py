@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any
 
 import numpy as np
 import torch
@@ -16,9 +15,10 @@ from stylelab.soyo import pacing
 from stylelab.soyo.backbone import Backbone
 from stylelab.soyo.checkpoints import Checkpoints
 from stylelab.soyo.pipeline import Inversion, invert, stylise
-from stylelab.soyo.timeline import Window, in_windows, style_weights, windows
+from stylelab.soyo.timeline import in_windows, style_weights, windows
 
 OVERLAP = 2
+Curves = Callable[[int, np.ndarray], np.ndarray]  # From a transition and its frames to its curve.
 PROBE_WITHIN = 100  # Frames; decoding to the middle of a film would delay the start.
 
 
@@ -46,60 +46,60 @@ class Job:
             known[i] = self.invert(self.backbone, self.styles[i][None], self.recipe)
         return [known[i] for i in used]
 
-    def content(self, window: Window, frames: list[Tensor]) -> Inversion:
+    def content(self, span: range, frames: list[Tensor]) -> Inversion:
         """The last inversion is kept: it serves pacing and sampling, and all of a still."""
-        key = None if self.clip.still else window.span
+        key = None if self.clip.still else span
         if key not in self.inverted_window:
             self.inverted_window.clear()
             images = torch.stack([on_white(f) for f in frames[: 1 if self.clip.still else None]])
             self.inverted_window[key] = self.invert(self.backbone, images, self.recipe, video=True)
-        return self.inverted_window[key].repeated(len(frames))
+        return self.inverted_window[key]
 
     def each_window(
-        self, stage: str, positions: np.ndarray, work: Callable[..., list[Tensor]]
-    ) -> Iterator[list[Tensor]]:
-        """`work(frames, content, looks, weights)` for each window, unless it was done before."""
-        for window, frames in zip(
-            self.plan, in_windows(self.clip.frames(), self.plan), strict=True
-        ):
+        self,
+        positions: np.ndarray,
+        stop_after: int | None,
+        keep: Callable[[Tensor, Tensor], Tensor],
+    ) -> Iterator[Tensor]:
+        """`keep(stylised, source)` of every frame. A window that was done before is read back."""
+        sources = in_windows(self.clip.frames(), self.plan)
+        for window, frames in zip(self.plan, sources, strict=True):
             used, weights = style_weights(positions[window.span])
-            key = self.checkpoints.key(stage, window, used, weights, *frames)
+            key = self.checkpoints.key(stop_after, window, used, weights, *frames)
             if (done := self.checkpoints.load(key)) is None:
-                weights, looks = weights.to(self.backbone.device), self.looks(used)
-                done = work(frames, self.content(window, frames), looks, weights)[window.kept]
+                looks, weights = self.looks(used), weights.to(self.backbone.device)
+                content = self.content(window.span, frames)
+                images = stylise(self.backbone, content, looks, weights, self.recipe, stop_after)
+                done = list(map(keep, images[window.kept], frames[window.kept]))
+                del content, looks  # Or two windows' records would be held at once.
                 self.checkpoints.save(key, done)
             else:
-                self.skipped_calls += len(frames) * self.calls_per_frame(stage)
-            yield done
+                self.skipped_calls += len(frames) * self.calls_per_frame(stop_after)
+            yield from done
 
-    def asdm(self, linear: np.ndarray) -> Callable[[int, np.ndarray], np.ndarray]:
-        model, steps = self.backbone, pacing.asdm_steps(self.recipe)
-        signatures = pacing.style_signature(torch.stack(self.styles).to(model.device))
+    def asdm(self, linear: np.ndarray) -> Curves:
+        signatures = pacing.style_signature(torch.stack(self.styles).to(self.backbone.device))
 
-        def measure(_: list[Tensor], *inputs: Any) -> list[Tensor]:
-            previews = pacing.presample(model, *inputs, self.recipe, steps)  # type: ignore[call-arg]
-            return list(pacing.style_distances(previews, signatures).cpu())
+        def measure(preview: Tensor, _: Tensor) -> Tensor:
+            return pacing.style_distances(preview[None], signatures)[0].cpu()
 
-        distances = np.concatenate(list(self.each_window("asdm", linear, measure)))
+        distances = np.stack(list(self.each_window(linear, pacing.asdm_steps(self.recipe), measure)))
 
         def curve(first: int, inside: np.ndarray) -> np.ndarray:
-            middle = pacing.crossing(
-                linear[inside] - first, *distances[inside, first : first + 2].T
-            )
+            to_first, to_second = distances[inside, first : first + 2].T
+            middle = pacing.crossing(linear[inside] - first, to_first, to_second)
             return pacing.asdm_curve(middle, inside.sum(), self.recipe.asdm_lambda)
 
         return curve
 
-    def even(self, linear: np.ndarray) -> Callable[[int, np.ndarray], np.ndarray]:
-        frame = next(islice(self.clip.frames(), min(len(self.clip) // 2, PROBE_WITHIN), None))
-        probe = self.content(Window(range(0), slice(0)), [frame])
+    def even(self, linear: np.ndarray) -> Curves:
+        index = min(len(self.clip) // 2, PROBE_WITHIN)
+        probe = self.content(range(index, index + 1), [next(islice(self.clip.frames(), index, None))])
         alone = replace(self.recipe, cross_frame=False)
 
         def curve(first: int, _: np.ndarray) -> np.ndarray:
-            changes = pacing.probe_changes(
-                self.backbone, probe, self.looks([first, first + 1]), alone
-            )
-            return pacing.even_curve(changes, 257)
+            looks = self.looks([first, first + 1])
+            return pacing.even_curve(pacing.probe_changes(self.backbone, probe, looks, alone), 257)
 
         return curve
 
@@ -110,32 +110,24 @@ class Job:
             curve = {"asdm": self.asdm, "even": self.even}[self.recipe.pacing](linear)
             for first in transitions.tolist():
                 inside = (first <= linear) & (linear <= first + 1)
-                positions[inside] = first + pacing.follow(
-                    curve(first, inside), linear[inside] - first
-                )
+                alphas = pacing.follow(curve(first, inside), linear[inside] - first)
+                positions[inside] = first + alphas
         return positions
 
     def frames(self, positions: np.ndarray) -> Iterator[Tensor]:
-        def render(frames: list[Tensor], *inputs: Any) -> list[Tensor]:
-            height, width = self.clip.shape
-            images = stylise(self.backbone, *inputs, self.recipe)[..., :height, :width].cpu()  # type: ignore[call-arg]
-            whole = (
-                composite(x, frame, self.mask) for x, frame in zip(images, frames, strict=True)
-            )
-            return [(image * 255).round().byte() for image in whole]
+        def finish(image: Tensor, source: Tensor) -> Tensor:
+            return (composite(image.cpu(), source, self.mask) * 255).round().byte()
 
-        for done in self.each_window("frames", positions, render):
-            yield from (frame / 255 for frame in done)
+        return (frame / 255 for frame in self.each_window(positions, None, finish))
 
-    def calls_per_frame(self, stage: str) -> int:
-        inverts = not self.clip.still and (stage == "frames" or len(self.plan) > 1)
-        sampling = pacing.asdm_steps(self.recipe) if stage == "asdm" else self.recipe.steps
-        return sampling + inverts * self.recipe.steps
+    def calls_per_frame(self, stop_after: int | None) -> int:
+        inverts = not self.clip.still and (not stop_after or len(self.plan) > 1)
+        return (stop_after or self.recipe.steps) + inverts * self.recipe.steps
 
     def planned_calls(self) -> int:
         """About how many images will pass through the UNet, to estimate the time by."""
         steps, count = self.recipe.steps, sum(len(window.span) for window in self.plan)
         probes = steps + pacing.PROBES * min(steps, pacing.PROBE_STEPS) * (len(self.styles) - 1)
-        extra = {"even": probes, "asdm": count * self.calls_per_frame("asdm"), "linear": 0}
+        extra = {"even": probes, "asdm": count * self.calls_per_frame(pacing.asdm_steps(self.recipe)), "linear": 0}
         paced = extra[self.recipe.pacing] if len(self.styles) > 1 else 0
-        return steps * len(self.styles) + count * self.calls_per_frame("frames") + paced
+        return steps * len(self.styles) + count * self.calls_per_frame(None) + paced

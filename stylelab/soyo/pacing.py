@@ -1,7 +1,6 @@
 """How fast alpha should rise. A pacing curve is alpha at evenly spaced moments, from 0 to 1."""
 
 from collections.abc import Sequence
-from itertools import islice
 
 import numpy as np
 import torch
@@ -10,26 +9,13 @@ from scipy.interpolate import PchipInterpolator
 from torch import Tensor
 
 from stylelab.features import channel_statistics, vgg_features
+from stylelab.media.pixels import local_mean
 from stylelab.options import Recipe
 from stylelab.soyo.backbone import Backbone
-from stylelab.soyo.pipeline import Inversion, pair_weights, sample
+from stylelab.soyo.pipeline import Inversion, pair_weights, stylise
 
 ASDM_LAYERS = ("1_1", "2_1", "3_1", "4_1")
 PROBES, PROBE_STEPS = 9, 10
-
-
-def presample(
-    backbone: Backbone,
-    content: Inversion,
-    styles: Sequence[Inversion],
-    weights: Tensor,
-    recipe: Recipe,
-    steps: int,
-) -> Tensor:
-    """A preview of the frames: the x_0 predicted after the first few steps."""
-    for step in islice(sample(backbone, content, styles, weights, recipe), steps):
-        clean = step.clean
-    return backbone.decode(clean)
 
 
 def asdm_steps(recipe: Recipe) -> int:
@@ -71,15 +57,14 @@ def asdm_curve(
 def visible_change(frames: Tensor) -> Tensor:
     """How different each frame looks from the next, with no pretrained network.
 
-    The eye judges a change against the contrast that is already there, so each band of detail is
-    divided by its local energy before frames are compared.
+    The eye judges a change against the contrast that is already there, so each frame is divided
+    by its local energy before frames are compared.
     """
     change = frames.new_zeros(len(frames) - 1)
-    for _ in range(3):
-        frames = F.avg_pool2d(frames, 2, ceil_mode=True)
-        band = frames - F.avg_pool2d(F.pad(frames, (1, 1, 1, 1), "replicate"), 3, 1)
-        energy = F.avg_pool2d(F.pad(band.square().mean(1, True), (2, 2, 2, 2), "replicate"), 5, 1)
-        change += (band / (energy + 1e-3).sqrt()).diff(dim=0).square().mean((1, 2, 3))
+    for x in (frames, F.avg_pool2d(frames, 2, ceil_mode=True)):
+        seen = torch.cat([x - local_mean(x, 3), 0.3 * (x - 0.45)], dim=1)  # Detail, and colour.
+        energy = local_mean(seen.square().mean(1, keepdim=True), 5)
+        change += (seen / (energy + 1e-3).sqrt()).diff(dim=0).square().mean((1, 2, 3))
     return change.sqrt()
 
 
@@ -95,7 +80,7 @@ def probe_changes(
 ) -> np.ndarray:
     """Preview one frame at a few alphas, and measure the change from each to the next."""
     weights = pair_weights(torch.linspace(0, 1, PROBES, device=backbone.device))
-    previews = presample(backbone, frame.repeated(PROBES), styles, weights, recipe, PROBE_STEPS)
+    previews = stylise(backbone, frame, styles, weights, recipe, PROBE_STEPS)
     return visible_change(previews).cpu().numpy()
 
 

@@ -4,17 +4,19 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import torch
 from torch import Tensor
 
+from stylelab.media.pixels import shape_of
 from stylelab.options import Recipe
 from stylelab.soyo.adain import dual_adain
 from stylelab.soyo.attention import BLENDS, cross_frame, own_frame
 from stylelab.soyo.backbone import Backbone
 from stylelab.soyo.ddim import CLEAN
 from stylelab.soyo.hooks import Layer, Policy, last_decoder_layers
+from stylelab.soyo.retouch import retouch
 
 
 @dataclass(frozen=True)
@@ -22,12 +24,14 @@ class Inversion:
     """The way from images to noise. Q, K and V are all linear in a layer's input tokens, so
     those are recorded in their place: half the memory of a style's keys and values."""
 
+    images: Tensor
     latents: dict[int, Tensor]  # By timestep, from CLEAN upwards.
     tokens: dict[tuple[int, str], Tensor]  # By timestep and layer.
 
     def repeated(self, count: int) -> "Inversion":
-        """One image as `count` frames, without copying it."""
+        """One image as `count` frames, without copying it; that many stay as they are."""
         return Inversion(
+            self.images.expand(count, -1, -1, -1),
             {t: z.expand(count, -1, -1, -1) for t, z in self.latents.items()},
             {key: x.expand(count, -1, -1) for key, x in self.tokens.items()},
         )
@@ -62,7 +66,7 @@ def invert(
         # The UNet is asked about the destination, which is where sampling will ask.
         epsilon = backbone.noise(latents[t], to, partial(record, to))
         latents[to] = backbone.schedule.move(latents[t], epsilon, t, to)
-    return Inversion(latents, tokens)
+    return Inversion(images.to(backbone.device), latents, tokens)
 
 
 def injection(
@@ -110,12 +114,19 @@ def stylise(
     styles: Sequence[Inversion],
     weights: Tensor,
     recipe: Recipe,
+    stop_after: int | None = None,
 ) -> Tensor:
-    """`sample` to the end and decode. A lone content image is given every row of `weights`."""
-    if len(content.latents[CLEAN]) == 1:
-        content = content.repeated(len(weights))
-    [last] = deque(sample(backbone, content, styles, weights, recipe), maxlen=1)
-    return backbone.decode(last.latent)
+    """`sample` and decode. A lone content image is given every row of `weights`.
+
+    With `stop_after`, the frames are a preview: the x_0 predicted after so many steps.
+    """
+    steps = sample(backbone, content.repeated(len(weights)), styles, weights, recipe)
+    [last] = deque(islice(steps, stop_after), maxlen=1)
+    frames = backbone.decode(last.clean if stop_after else last.latent, shape_of(content.images))
+    if not recipe.retouch:
+        return frames
+    paintings = [style.images[0] for style in styles]
+    return retouch(frames, paintings, weights, min(1, 2 * recipe.strength * recipe.retouch))
 
 
 def pair_weights(alphas: Tensor) -> Tensor:

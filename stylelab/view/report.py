@@ -19,7 +19,7 @@ def trade_off(rows: pd.DataFrame, style_column: str) -> Figure:
         xlabel="LPIPS to the content", ylabel=f"{style_column} (to the style)"
     )
     for (method, point), marker in zip(means.iterrows(), "osD^vP*Xhp<>", strict=False):
-        axes.scatter(*point, label=method, marker=marker, s=50)
+        axes.scatter(point.iloc[0], point.iloc[1], label=method, marker=marker, s=50)
     axes.set_title("Content against style: lower left is better")
     figure.legend(loc="outside right center", fontsize=8)
     return figure

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 import stylelab
 from stylelab.features import gram_distance, grams, lpips
 from stylelab.pixelshuffler import patch
-from stylelab.pixelshuffler.colour import nearest, transport
+from stylelab.pixelshuffler.colour import nearest
+from stylelab.statistics import transport
 
 sides = st.sampled_from([1, 2, 5, 17, 60])
 
