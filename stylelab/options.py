@@ -103,15 +103,16 @@ class Recipe:
     adain_until: int = 400
     asdm_lambda: float = 5.0
     retouch: float = 0.0
+    steady: bool = False
 
 
 PAPER = Recipe()
 DEFAULTS = {
-    "pocket": Recipe(steps=5, pacing="even", blend="outputs", gamma=0.5, temperature=1.5, adain_until=0, retouch=0.75),
+    "pocket": Recipe(steps=4, pacing="even", blend="outputs", layers=3, cross_frame=False, adain_until=0, temperature=0.7, retouch=0.66, steady=True),
     "sd": Recipe(pacing="even"),  # Nothing that alters a frame has been measured on its weights.
 }
 SIZE = {"pocket": 256, "sd": 512}
-WINDOW = {"pocket": 12, "sd": 8}
+WINDOW = {"pocket": 8, "sd": 8}
 
 
 @dataclass(frozen=True)
@@ -147,6 +148,7 @@ class MorphOptions(Stylising):
     adain_until: int | None = option(None, "t_A: AdaIN's last timestep.", int, (), (0, 1000))
     asdm_lambda: float | None = option(None, "How hard ASDM corrects.", float, (), (0, 1000))
     retouch: float | None = option(None, "Share of fine strokes added last.", float, (), (0, 1))
+    steady: bool | None = option(None, "Ignore changes as small as sensor noise.", bool)
 
     def recipe(self, family: str) -> Recipe:
         chosen = {f.name: getattr(self, f.name) for f in fields(Recipe)}

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from stylelab.features import frozen, imagenet_normalised, lpips
 from stylelab.media.pixels import resize
+from stylelab.runtime import mixed_precision
 from stylelab.weights import load_weights, local, unavailable
 
 FEWEST_FOR_FID = 200
@@ -71,7 +72,9 @@ def embedder(kind: str, device: torch.device) -> Callable[[Tensor], Tensor]:
 
 def frame_similarity(frames: Tensor, kind: str) -> float:
     """The "CLIP score": the mean cosine between neighbouring frames' embeddings."""
-    embeddings = embedder(kind, frames.device)(frames)
+    embed = embedder(kind, frames.device)
+    with mixed_precision(frames.device):
+        embeddings = embed(frames).float()
     return float(torch.cosine_similarity(embeddings[:-1], embeddings[1:]).mean())
 
 

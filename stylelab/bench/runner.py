@@ -104,12 +104,10 @@ def resolve(table: str, given: dict[str, Any]) -> dict[str, Any]:
 
 
 def identify(table: str, chosen: dict[str, Any], device: torch.device) -> Row:
-    """The settings that rows must share. Loading the networks now makes a bad one fail early."""
+    """The settings that rows must share. Loading LPIPS now makes a failure come early."""
     settings = {"table": table, "device": device.type, "stylelab": __version__}
     settings |= {key: chosen[key] for key in SHARED + SETTINGS[table]}
     lpips_network(chosen["lpips"], device)
-    if table == "morph" or "styleid" in chosen["methods"]:
-        load_backbone(chosen["model"], device)
     return settings | {"model": str(chosen["model"])}
 
 
@@ -155,11 +153,18 @@ def run(table: str, **given: Any) -> Results | None:
     folder = Path(chosen["output"]) / f"{table}-{settings['size']}px-{digest(settings)[:8]}"
     folder.mkdir(parents=True, exist_ok=True)
     done = {row["case"] for row in records.read_rows(folder) if row["settings"] == settings}
+    # A backbone that was retrained under the same name must not inherit the old one's rows.
+    backbones = {
+        method: [digest(load_backbone(chosen["model"], device).unet.conv_out.weight)]
+        for method in chosen["methods"]
+        if table == "morph" or method == "styleid"
+    }
     checksum, cases, mine = cache(datasets.checksum), [], []
     for number, (content, styles) in enumerate(pairs):
         names = {"content": content.stem, "style": " > ".join(path.stem for path in styles)}
         for method in chosen["methods"]:
-            key = digest(method, names, [checksum(path) for path in (content, *styles)])[:16]
+            inputs = [checksum(path) for path in (content, *styles)] + backbones.get(method, [])
+            key = digest(method, names, inputs)[:16]
             cases.append({"case": key, "method": method, **names, "paths": (content, styles)})
             # Consecutive pairs share a content, so a block of them shares its inversion too.
             if (

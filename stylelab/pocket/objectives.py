@@ -27,7 +27,7 @@ from stylelab.soyo.pipeline import invert, pair_weights, sample
 
 REFERENCE, CROP, TOKEN = 96, 64, 8  # Pixels a side.
 READERS = 3
-CONTENT_WEIGHT = 0.42
+CONTENT_WEIGHT = 0.7
 
 
 def scales(model: Backbone, t: Tensor) -> tuple[Tensor, Tensor]:

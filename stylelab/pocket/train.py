@@ -18,7 +18,7 @@ from stylelab.runtime import mixed_precision, pick_device
 from stylelab.soyo.backbone import Backbone
 from stylelab.soyo.ddim import Schedule
 
-STAGES = (4400, 1700, 1200)  # Steps until copying joins in, until stylising does, and to the end.
+STAGES = (4400, 1700, 1300)  # Steps until copying joins in, until stylising does, and to the end.
 
 
 def as_matrix(weight: Tensor) -> Tensor:
@@ -75,7 +75,7 @@ def train(
         with mixed_precision(device):
             loss = denoising_loss(model, images, 16 if step < denoise else 3, rng)
             if step >= denoise + copy:
-                loss = 0.5 * loss + 0.3 * copying_loss(model, images, 1, rng)
+                loss = 0.5 * loss + 0.2 * copying_loss(model, images, 1, rng)
                 loss = loss + stylising_loss(model, photos, images, rng)
             elif step >= denoise:
                 loss = loss + 2 * copying_loss(model, images, 4, rng)

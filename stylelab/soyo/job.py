@@ -1,6 +1,6 @@
 """Morph a whole clip, a window at a time, so that memory does not grow with its length."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -15,6 +15,7 @@ from stylelab.soyo import pacing
 from stylelab.soyo.backbone import Backbone
 from stylelab.soyo.checkpoints import Checkpoints
 from stylelab.soyo.pipeline import Inversion, invert, stylise
+from stylelab.soyo.steady import steadied
 from stylelab.soyo.timeline import in_windows, style_weights, windows
 
 OVERLAP = 2
@@ -46,7 +47,7 @@ class Job:
             known[i] = self.invert(self.backbone, self.styles[i][None], self.recipe)
         return [known[i] for i in used]
 
-    def content(self, span: range, frames: list[Tensor]) -> Inversion:
+    def content(self, span: range, frames: Sequence[Tensor]) -> Inversion:
         """The last inversion is kept: it serves pacing and sampling, and all of a still."""
         key = None if self.clip.still else span
         if key not in self.inverted_window:
@@ -55,6 +56,14 @@ class Job:
             self.inverted_window[key] = self.invert(self.backbone, images, self.recipe, video=True)
         return self.inverted_window[key]
 
+    def inputs(self) -> Iterator[tuple[Tensor, Tensor]]:
+        """Each frame as it is, and as the backbone is to see it."""
+        seen = None
+        for source in self.clip.frames():
+            frame = on_white(source)
+            seen = steadied(frame, seen) if self.recipe.steady and seen is not None else frame
+            yield source, seen
+
     def each_window(
         self,
         positions: np.ndarray,
@@ -62,15 +71,15 @@ class Job:
         keep: Callable[[Tensor, Tensor], Tensor],
     ) -> Iterator[Tensor]:
         """`keep(stylised, source)` of every frame. A window that was done before is read back."""
-        sources = in_windows(self.clip.frames(), self.plan)
-        for window, frames in zip(self.plan, sources, strict=True):
+        for window, pairs in zip(self.plan, in_windows(self.inputs(), self.plan), strict=True):
+            sources, frames = zip(*pairs, strict=True)
             used, weights = style_weights(positions[window.span])
-            key = self.checkpoints.key(stop_after, window, used, weights, *frames)
+            key = self.checkpoints.key(stop_after, window, used, weights, *sources, frames[0])
             if (done := self.checkpoints.load(key)) is None:
                 looks, weights = self.looks(used), weights.to(self.backbone.device)
                 content = self.content(window.span, frames)
                 images = stylise(self.backbone, content, looks, weights, self.recipe, stop_after)
-                done = list(map(keep, images[window.kept], frames[window.kept]))
+                done = list(map(keep, images[window.kept], sources[window.kept]))
                 del content, looks  # Or two windows' records would be held at once.
                 self.checkpoints.save(key, done)
             else:

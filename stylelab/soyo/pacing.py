@@ -60,12 +60,11 @@ def visible_change(frames: Tensor) -> Tensor:
     The eye judges a change against the contrast that is already there, so each frame is divided
     by its local energy before frames are compared.
     """
-    change = frames.new_zeros(len(frames) - 1)
-    for x in (frames, F.avg_pool2d(frames, 2, ceil_mode=True)):
-        seen = torch.cat([x - local_mean(x, 3), 0.3 * (x - 0.45)], dim=1)  # Detail, and colour.
-        energy = local_mean(seen.square().mean(1, keepdim=True), 5)
-        change += (seen / (energy + 1e-3).sqrt()).diff(dim=0).square().mean((1, 2, 3))
-    return change.sqrt()
+    x = F.avg_pool2d(frames, 4, ceil_mode=True)
+    seen = torch.cat([x - local_mean(x, 3), 0.3 * (x - 0.45)], dim=1)  # Detail, and colour.
+    energy = local_mean(seen.square().mean(1, keepdim=True), 5)
+    squared = (seen / (energy + 2e-4).sqrt()).diff(dim=0).square().mean((1, 2, 3))
+    return squared**0.4  # A little under the square root: a rough ruler should not be fully trusted.
 
 
 def even_curve(changes: np.ndarray, frames: int) -> np.ndarray:

@@ -3,10 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from typing import TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
+
+T = TypeVar("T")
 
 
 def linear_positions(times: Sequence[float], styles: int, at: Sequence[float] | None) -> np.ndarray:
@@ -42,9 +45,9 @@ def windows(count: int, size: int, overlap: int) -> list[Window]:
     return found
 
 
-def in_windows(frames: Iterable[Tensor], plan: list[Window]) -> Iterator[list[Tensor]]:
+def in_windows(frames: Iterable[T], plan: list[Window]) -> Iterator[list[T]]:
     """Each window's frames, reading every frame once and holding one window at a time."""
-    frames, held, read = iter(frames), list[Tensor](), 0
+    frames, held, read = iter(frames), list[T](), 0
     for window in plan:
         held = [*held, *islice(frames, window.span.stop - read)][-len(window.span) :]
         read = window.span.stop
