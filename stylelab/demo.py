@@ -23,11 +23,11 @@ def row(images: list[Tensor], aspect: float) -> Tensor:
 def run(folder: Path) -> list[Path]:
     names = ("photo.png", "morph.mp4", "contact_sheet.jpg")
     photo, video, sheet = (check_output(folder / n, [Path(n).suffix], force=True) for n in names)
-    rocket, night, terrace = (
-        load_image(sample(n)) for n in ("rocket", "starry_night", "cafe_terrace")
+    coffee, night, terrace = (
+        load_image(sample(n)) for n in ("coffee", "starry_night", "cafe_terrace")
     )
-    painted = shuffle(rocket, night, photo, strength=0.6, force=True)
+    painted = shuffle(coffee, terrace, photo, strength=0.6, force=True)
     clip = morph(sample("bunny"), [night, terrace], video, model="pocket", frames=48, force=True)
     strip = [night, *clip.frames[[0, 16, 31, 47]], terrace]
-    rows = [row([rocket, night, painted.image], 1.5), row(strip[:3], 1.8), row(strip[3:], 1.8)]
+    rows = [row([coffee, terrace, painted.image], 1.5), row(strip[:3], 1.8), row(strip[3:], 1.8)]
     return [photo, video, save_image(torch.cat(rows, dim=1), sheet, force=True)]

@@ -108,7 +108,17 @@ class Recipe:
 
 PAPER = Recipe()
 DEFAULTS = {
-    "pocket": Recipe(steps=4, pacing="even", blend="outputs", layers=3, cross_frame=False, adain_until=0, temperature=0.7, retouch=0.66, steady=True),
+    "pocket": Recipe(
+        steps=4,
+        pacing="even",
+        blend="outputs",
+        layers=3,
+        cross_frame=False,
+        adain_until=0,
+        temperature=0.7,
+        retouch=0.66,
+        steady=True,
+    ),
     "sd": Recipe(pacing="even"),  # Nothing that alters a frame has been measured on its weights.
 }
 SIZE = {"pocket": 256, "sd": 512}

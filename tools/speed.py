@@ -56,10 +56,14 @@ def process(*arguments: object) -> str:
     """Wall time and peak memory of a fresh Python, imports included."""
     start, quiet = time.perf_counter(), subprocess.DEVNULL
     # A small parent, since a child's peak starts from the size of the process that forked it.
-    code = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True, stdout=-3); "
+    code = (
+        "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True, stdout=-3); "
+    )
     code += "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
     command = [sys.executable, "-S", "-c", code, sys.executable, *map(str, arguments)]
-    peak = int(subprocess.check_output(command, stderr=quiet)) * (1 if sys.platform == "darwin" else 1024)
+    peak = int(subprocess.check_output(command, stderr=quiet)) * (
+        1 if sys.platform == "darwin" else 1024
+    )
     return f"{time.perf_counter() - start:.2f} s, {peak / 1e9:.2f} GB"
 
 
@@ -95,7 +99,9 @@ def shuffle() -> None:
     for shape in ((512, 512), (949, 1265), (3000, 4000)):
         photo = stylelab.save_image(cover(stylelab.load_image(PHOTO), shape), "photo.jpg", True)
         for method in ("sort", "patch"):
-            cost = command("shuffle", photo, STYLES[0], "-o", "out.jpg", "--force", "--method", method)
+            cost = command(
+                "shuffle", photo, STYLES[0], "-o", "out.jpg", "--force", "--method", method
+            )
             print(f"{method}, {shape[1]} x {shape[0]}, command: {cost}")
 
 
@@ -108,7 +114,9 @@ def morph() -> None:
     compare("morph, 48 frames of 256 x 256, pocket", ours, paper, "paper preset in one window")
     model = stylelab.load_backbone("pocket")
     config = SD15_SCHEDULE | {"prediction_type": "v_prediction"}
-    plain = PlainSoyo(model.unet, config, model.prompt, last_decoder_layers(model.unet), PAPER.steps)
+    plain = PlainSoyo(
+        model.unet, config, model.prompt, last_decoder_layers(model.unet), PAPER.steps
+    )
     latents = [model.encode(x) for x in (clip[:8], *(square(s, 256)[None] for s in STYLES))]
     theirs = seconds(partial(plain.morph, *latents, torch.linspace(0, 1, 8, device=DEVICE), 10), 1)
     compare("morph, 8 frames", seconds(partial(run, clip[:8]), 1), theirs, "plain transcription")
@@ -159,7 +167,9 @@ def sd15() -> None:
         return cost(partial(invert, model, z[:count], how, video)), cost(lambda: list(down()))
 
     content, unit = plain.invert(z, True), "s" if device.type == "cuda" else "TFLOP"
-    theirs = 50 * (cost(partial(plain.invert, z, True)) + 2 * cost(partial(plain.invert, z[:1], False)))
+    theirs = 50 * (
+        cost(partial(plain.invert, z, True)) + 2 * cost(partial(plain.invert, z[:1], False))
+    )
     theirs += 60 * cost(partial(plain.sample, content, look, look, weights[:, 1]))
     with patch("stylelab.soyo.backbone.finite", lambda x, _: x):  # Meta tensors hold no values.
         single = step_costs(1, False)[0]
@@ -167,7 +177,13 @@ def sd15() -> None:
         for window in (WINDOW["sd"], 48):
             spans = [len(w.span) for w in windows(48, window, OVERLAP)]
             frames = 50 * sum(spans.count(n) * sum(step_costs(n, True)) for n in set(spans))
-            compare(f"SD 1.5, 48 frames, window {window}", frames + probes + 100 * single, theirs, "plain transcription", unit)
+            compare(
+                f"SD 1.5, 48 frames, window {window}",
+                frames + probes + 100 * single,
+                theirs,
+                "plain transcription",
+                unit,
+            )
             print(f"  pacing adds {probes / frames:.1%}")
         recorded = 50 * sum(x.nbytes for x in invert(model, z[:1], recipe).tokens.values())
     print(f"SD 1.5 records {recorded / 2**20:.0f} MiB an image")

@@ -119,8 +119,8 @@ def verdicts(results: Results) -> pd.DataFrame:
 def comparability(results: Results) -> str:
     if results.settings["table"] == "morph":
         return (
-            "No column can be compared in value: SOYO's clips, styles, frame count and scales are "
-            "unpublished. Compare the order of rows."
+            "No column can be compared in value: SOYO's clips, styles, frame count and scales "
+            "are unpublished. Compare the order of rows."
         )
     lines = []
     for column in ("lpips", "fid"):
@@ -142,7 +142,7 @@ def markdown(results: Results) -> str:
     parts = [
         "### Our rows",
         ", ".join(f"{key}: {as_text(value)}" for key, value in settings.items()) + ".",
-        f"Hardware: {'; '.join(sorted(set(results.rows['hardware'])))}. Brackets are 95% intervals.",
+        "; ".join(sorted(set(results.rows["hardware"]))) + ". Brackets are 95% intervals.",
         summary(results).to_markdown(index=False, disable_numparse=True),
         "### Published rows",
         comparability(results),

@@ -80,7 +80,9 @@ def vote(style: Tensor, places: Tensor, target: Tensor, plain: Tensor) -> Tensor
     offsets = torch.arange(SIDE, device=style.device) - SIDE // 2
     window = (-(offsets**2 + offsets[:, None] ** 2) / (2 * SPREAD**2)).exp()
     chosen = patches(style, SIDE)[places[0], places[1]].flatten(0, 1)
-    tone = (patches(target, SIDE)[::STRIDE, ::STRIDE].flatten(0, 1) - chosen).mean((2, 3), keepdim=True)
+    tone = (patches(target, SIDE)[::STRIDE, ::STRIDE].flatten(0, 1) - chosen).mean(
+        (2, 3), keepdim=True
+    )
     # Patches take on the photo's tone: in part, but almost wholly in a sky, which would blotch.
     chosen += (0.55 + 0.35 * resize(plain, shape_of(places), "bilinear").view(-1, 1, 1, 1)) * tone
     weighted = torch.cat([chosen, torch.ones_like(chosen[:, :1])], dim=1) * window

@@ -7,12 +7,12 @@ from torch import Tensor
 
 from stylelab.features import gram, gram_distance, grams, layout_distance, vgg_features
 from stylelab.pixelshuffler.colour import pixels
-from stylelab.statistics import matrix_power, some
 from stylelab.pixelshuffler.information import mutual_information
 from stylelab.pixelshuffler.losses import Loss, objective
 from stylelab.runtime import finite, mixed_precision
+from stylelab.statistics import matrix_power, some
 
-STEPS = 8
+STEPS = 11
 STRENGTH = 0.24  # The steps add texture of their own, so `patch` starts with less.
 RATE = 0.03
 MI_WEIGHT = 0.15

@@ -92,7 +92,9 @@ class Job:
         def measure(preview: Tensor, _: Tensor) -> Tensor:
             return pacing.style_distances(preview[None], signatures)[0].cpu()
 
-        distances = np.stack(list(self.each_window(linear, pacing.asdm_steps(self.recipe), measure)))
+        distances = np.stack(
+            list(self.each_window(linear, pacing.asdm_steps(self.recipe), measure))
+        )
 
         def curve(first: int, inside: np.ndarray) -> np.ndarray:
             to_first, to_second = distances[inside, first : first + 2].T
@@ -103,7 +105,9 @@ class Job:
 
     def even(self, linear: np.ndarray) -> Curves:
         index = min(len(self.clip) // 2, PROBE_WITHIN)
-        probe = self.content(range(index, index + 1), [next(islice(self.clip.frames(), index, None))])
+        probe = self.content(
+            range(index, index + 1), [next(islice(self.clip.frames(), index, None))]
+        )
         alone = replace(self.recipe, cross_frame=False)
 
         def curve(first: int, _: np.ndarray) -> np.ndarray:
@@ -137,6 +141,10 @@ class Job:
         """About how many images will pass through the UNet, to estimate the time by."""
         steps, count = self.recipe.steps, sum(len(window.span) for window in self.plan)
         probes = steps + pacing.PROBES * min(steps, pacing.PROBE_STEPS) * (len(self.styles) - 1)
-        extra = {"even": probes, "asdm": count * self.calls_per_frame(pacing.asdm_steps(self.recipe)), "linear": 0}
+        extra = {
+            "even": probes,
+            "asdm": count * self.calls_per_frame(pacing.asdm_steps(self.recipe)),
+            "linear": 0,
+        }
         paced = extra[self.recipe.pacing] if len(self.styles) > 1 else 0
         return steps * len(self.styles) + count * self.calls_per_frame(None) + paced

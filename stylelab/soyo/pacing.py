@@ -51,7 +51,8 @@ def asdm_curve(
 ) -> np.ndarray:
     s_max = 1 + asdm_lambda * abs(alpha_mid - 0.5)  # eq. 9
     scales = np.linspace(1, s_max, max(frames - 1, 1))[:: 1 if alpha_mid < 0.5 else -1]
-    return np.append(0, scales.cumsum()) / scales.sum()
+    totals = np.append(0, scales.cumsum())
+    return totals / totals[-1]
 
 
 def visible_change(frames: Tensor) -> Tensor:
@@ -64,7 +65,9 @@ def visible_change(frames: Tensor) -> Tensor:
     seen = torch.cat([x - local_mean(x, 3), 0.3 * (x - 0.45)], dim=1)  # Detail, and colour.
     energy = local_mean(seen.square().mean(1, keepdim=True), 5)
     squared = (seen / (energy + 2e-4).sqrt()).diff(dim=0).square().mean((1, 2, 3))
-    return squared**0.4  # A little under the square root: a rough ruler should not be fully trusted.
+    return (
+        squared**0.4
+    )  # A little under the square root: a rough ruler should not be fully trusted.
 
 
 def even_curve(changes: np.ndarray, frames: int) -> np.ndarray:
@@ -84,4 +87,4 @@ def probe_changes(
 
 
 def follow(curve: np.ndarray, moments: np.ndarray) -> np.ndarray:
-    return np.interp(moments, np.linspace(0, 1, len(curve)), curve)
+    return np.interp(moments, np.linspace(0, 1, len(curve)), curve).round(9)

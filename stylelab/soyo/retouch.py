@@ -74,5 +74,5 @@ def retouch(frames: Tensor, paintings: Sequence[Tensor], weights: Tensor, amount
     for step in (restroke, refilter):
         frames = without_grid(frames)
         pairs = zip(weights.T[..., None, None, None], paintings, strict=True)
-        frames = frames.lerp(sum(w * step(frames, painting) for w, painting in pairs), amount)
+        frames = frames.lerp(torch.stack([w * step(frames, x) for w, x in pairs]).sum(0), amount)
     return frames.clamp(0, 1)

@@ -14,6 +14,11 @@ def test_asdm_by_hand():
     assert asdm_curve(0.5, 5) == pytest.approx(np.linspace(0, 1, 5))
 
 
+@given(st.floats(0, 1), st.integers(2, 200), st.floats(0, 50))
+def test_asdm_ends_exactly_on_the_styles(middle, frames, strength):
+    assert asdm_curve(middle, frames, strength)[[0, -1]].tolist() == [0, 1]
+
+
 def test_crossings():
     x, zero = np.linspace(0, 1, 5), np.zeros(5)
     assert crossing(x, 7 * x, 3 * (1 - x)) == pytest.approx(0.3)
