@@ -35,7 +35,9 @@ def opened(source: PathLike | Image.Image) -> Iterator[Image.Image]:
         return
     path = existing_file(source)
     try:
-        with catch_warnings(action="ignore"), Image.open(path, formats=FORMATS) as image:
+        with catch_warnings(action="ignore"):  # Pillow warns at half our limit.
+            image = Image.open(path, formats=FORMATS)
+        with image:
             yield image
     except Image.UnidentifiedImageError as error:
         raise ValueError(f"{path}: not a readable image; use {', '.join(FORMATS)}") from error

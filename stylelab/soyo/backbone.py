@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
+from warnings import catch_warnings
 
 import torch
 import torch.nn.functional as F
@@ -146,10 +147,11 @@ def load_backbone(
         name = "sd15" if where.type == "cuda" else "pocket"
     dtype = fast_dtype(where) if precision == "auto" else getattr(torch, precision)
     try:
-        with torch.device("cpu"):
+        with torch.device("cpu"), catch_warnings(action="ignore"):  # diffusers' deprecations.
             return read_backbone(name, where, dtype)
     except (OSError, ValueError, SafetensorError) as error:
-        cause = str(error).splitlines()[0].split(". ")[0]
+        cause = str(error).splitlines()[0].split(". ")[0].rstrip(".")
         raise OSError(
-            f"could not load the model {name} ({cause}); --model pocket needs no download"
+            f"could not load the model {name} ({cause}); check the name and the connection, "
+            "or use --model pocket"
         ) from error

@@ -27,9 +27,8 @@ def trade_off(rows: pd.DataFrame, style_column: str) -> Figure:
 
 def extremes(rows: pd.DataFrame, style_column: str, picture: Callable[[str], Path]) -> Figure:
     """One method's best and worst case, by the sum of its ranks for content and for style."""
-    score = rows["lpips"].rank() + rows[style_column].rank()
-    panels = {}
-    for label, row in (("best", rows.loc[score.idxmin()]), ("worst", rows.loc[score.idxmax()])):
+    order, panels = (rows["lpips"].rank() + rows[style_column].rank()).sort_values().index, {}
+    for label, row in (("best", rows.loc[order[0]]), ("worst", rows.loc[order[-1]])):
         image = load_image(picture(row["case"]))
         strip = image.shape[2] > image.shape[1]
         panels[f"{label}: {row['content']}, {row['style']}"] = image[None] if strip else image

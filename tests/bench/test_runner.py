@@ -121,10 +121,11 @@ def test_intervals_count_contents_not_cases():
 @pytest.mark.parametrize(
     "folder", sorted(Path(__file__).parents[2].glob("data/results/*/")), ids=lambda p: p.name
 )
-def test_recorded_results_open_whole(folder):
+def test_recorded_results_open_whole_and_are_what_the_docs_show(folder):
     results = Results.open(folder)
     assert len(results.rows) == sum(len(f.read_text().splitlines()) for f in folder.glob("rows-*"))
-    assert report.markdown(results) == (folder / "report.md").read_text(encoding="utf-8")
+    page = (folder.parents[2] / "docs/benchmarks.md").read_text(encoding="utf-8")
+    assert all(cell in page for cell in report.summary(results).astype(str).to_numpy().flat)
 
 
 def test_downloads_are_checked_and_archives_stay_in_their_folder(tmp_path):
