@@ -84,7 +84,7 @@ def deform() -> None:
 
     content, style = square(PHOTO, 512), square(STYLES[0], 512)
     moving = style.clone().requires_grad_()
-    ours = seconds(lambda: stylelab.mutual_information(content, moving).backward(), 9)
+    ours = seconds(lambda: stylelab.mutual_information(content, moving).backward(), 61)
     theirs = seconds(lambda: GlobalMutualInformationLoss()(moving[None], content[None]).backward())
     compare("MI and its gradient, 512 px", ours, theirs, "MONAI")
     loops = stylelab.deform(content, style), authors_loop(content, style)
