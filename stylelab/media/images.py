@@ -47,14 +47,18 @@ def opened(source: PathLike | Image.Image) -> Iterator[Image.Image]:
         raise ValueError(f"{path}: damaged or cut short ({error}); copy it again") from error
 
 
+def upright_shape(image: Image.Image) -> Shape:
+    # Pillow has already turned a TIFF's size.
+    turned = image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation)
+    return image.size if turned in (5, 6, 7, 8) else (image.height, image.width)
+
+
 def image_shape(source: ImageSource) -> Shape:
-    """Upright height and width, from the header."""
+    """Upright height and width. Only a PNG, whose EXIF may come last, is decoded for it."""
     if isinstance(source, Tensor):
         return shape_of(checked(source))
     with opened(source) as image:
-        # Pillow has already turned a TIFF's size.
-        turned = image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation)
-        return image.size if turned in (5, 6, 7, 8) else (image.height, image.width)
+        return upright_shape(image)
 
 
 def checked(image: Tensor) -> Tensor:
@@ -93,11 +97,11 @@ def in_srgb(image: Image.Image, shape: Shape) -> Tensor:
 
 def read_image(source: ImageSource, size: float | None = None) -> Tensor:
     """Like `load_image`, but with a fourth channel if the image has transparency."""
-    shape = scaled(image_shape(source), size)
-    require_memory(32 * shape[0] * shape[1])
     if isinstance(source, Tensor):
-        return resize(checked(source), shape).clamp(0, 1)
+        return resize(checked(source), scaled(shape_of(source), size)).clamp(0, 1)
     with opened(source) as image:
+        shape = scaled(upright_shape(image), size)
+        require_memory(32 * shape[0] * shape[1])
         if image is not source:
             image.draft(None, (2 * min(shape),) * 2)  # A huge JPEG need not be decoded in full.
         return in_srgb(image, shape)

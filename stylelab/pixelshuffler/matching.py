@@ -5,8 +5,9 @@ import torch.nn.functional as F
 from torch import Generator, Tensor
 
 from stylelab.media.pixels import resize, shape_of
+from stylelab.patches import filter_towards, overlay, patches
 from stylelab.pixelshuffler.colour import nearest
-from stylelab.statistics import filter_towards, patches, some, transport
+from stylelab.statistics import some, transport
 
 SIDE, STRIDE = 7, 3
 BANK = 3072  # A fixed number of candidates keeps the search linear in the pixels.
@@ -85,9 +86,7 @@ def vote(style: Tensor, places: Tensor, target: Tensor, plain: Tensor) -> Tensor
     )
     # Patches take on the photo's tone: in part, but almost wholly in a sky, which would blotch.
     chosen += (0.55 + 0.35 * resize(plain, shape_of(places), "bilinear").view(-1, 1, 1, 1)) * tone
-    weighted = torch.cat([chosen, torch.ones_like(chosen[:, :1])], dim=1) * window
-    total = F.fold(weighted.flatten(1).T, shape_of(target), SIDE, padding=SIDE // 2, stride=STRIDE)
-    return total[:3] / total[3]
+    return overlay(chosen, window, shape_of(target), STRIDE)
 
 
 def match_spectrum(image: Tensor, style: Tensor, rng: Generator) -> Tensor:

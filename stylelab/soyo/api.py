@@ -21,7 +21,7 @@ from stylelab.media.clips import FPS, Clip, ClipSource, open_clip
 from stylelab.media.encode import KINDS, save_video
 from stylelab.media.files import PathLike, check_output
 from stylelab.media.images import ImageSource
-from stylelab.media.pixels import cover, on_white, scaled
+from stylelab.media.pixels import cover, on_white, resize, scaled
 from stylelab.options import SIZE, WINDOW, MorphOptions
 from stylelab.runtime import SMALLER, explaining_memory_errors, pick_device, require_memory
 from stylelab.soyo.backbone import load_backbone
@@ -102,12 +102,12 @@ def prepare(
     linear = linear_positions(clip.times[:-1], len(styles), chosen.at)
     longest = max(scaled(clip.shape, chosen.size or max(SIZE.values())))
     paintings = [images.load_style(style, longest).cpu() for style in styles]
-    if chosen.mask is not None:
-        images.load_mask(chosen.mask, clip.shape)
+    largest = scaled(clip.shape, chosen.size or min(max(SIZE.values()), *clip.shape))
+    mask = None if chosen.mask is None else images.load_mask(chosen.mask, largest).cpu()
     backbone = load_backbone(chosen.model, chosen.device, chosen.precision)
     family, recipe = backbone.family, chosen.recipe(backbone.family)
     shape = scaled(clip.shape, chosen.size or min(SIZE[family], *clip.shape))
-    mask = None if chosen.mask is None else images.load_mask(chosen.mask, shape).cpu()
+    mask = None if mask is None else resize(mask, shape, "bilinear")
     paintings, window = [cover(p, shape) for p in paintings], chosen.window or WINDOW[family]
     pixels, (working, recorded) = shape[0] * shape[1], BYTES[family]
     if backbone.device.type == "cpu":

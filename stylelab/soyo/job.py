@@ -52,7 +52,7 @@ class Job:
         key = None if self.clip.still else span
         if key not in self.inverted_window:
             self.inverted_window.clear()
-            images = torch.stack([on_white(f) for f in frames[: 1 if self.clip.still else None]])
+            images = torch.stack([*frames[: 1 if self.clip.still else None]])
             self.inverted_window[key] = self.invert(self.backbone, images, self.recipe, video=True)
         return self.inverted_window[key]
 
@@ -105,9 +105,8 @@ class Job:
 
     def even(self, linear: np.ndarray) -> Curves:
         index = min(len(self.clip) // 2, PROBE_WITHIN)
-        probe = self.content(
-            range(index, index + 1), [next(islice(self.clip.frames(), index, None))]
-        )
+        frame = on_white(next(islice(self.clip.frames(), index, None)))
+        probe = self.content(range(index, index + 1), [frame])
         alone = replace(self.recipe, cross_frame=False)
 
         def curve(first: int, _: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from stylelab.media.pixels import local_mean, shape_of
-from stylelab.statistics import filter_towards, patches
+from stylelab.patches import filter_towards, overlay, patches
 
 SIDE, STRIDE = 7, 4
 KEYS, COMPONENTS = 2047, 32
@@ -37,9 +37,10 @@ def shapes(x: Tensor) -> Tensor:
 def restroke(frames: Tensor, painting: Tensor) -> Tensor:
     """Redraw each frame as overlapping patches of the painting, found by attention."""
     bank = sampled(painting, KEYS)
-    _, vectors = torch.linalg.eigh((shapes(bank).T @ shapes(bank)).cpu().double())
+    rows = shapes(bank)
+    _, vectors = torch.linalg.eigh((rows.T @ rows).cpu().double())
     basis = vectors[:, -COMPONENTS:].to(bank)
-    keys, values = F.normalize(shapes(bank) @ basis), (bank - OWN_TONE * tone(bank)).flatten(1)
+    keys, values = F.normalize(rows @ basis), (bank - OWN_TONE * tone(bank)).flatten(1)
     taper = torch.hann_window(SIDE + 2, periodic=False, device=bank.device)[1:-1]
 
     def one(frame: Tensor) -> Tensor:
@@ -47,9 +48,7 @@ def restroke(frames: Tensor, painting: Tensor) -> Tensor:
         queries = SHARPNESS * F.normalize(shapes(own) @ basis)
         found = torch.cat([(q @ keys.T).softmax(1) @ values for q in queries.split(512)])
         found = found.view_as(own) + OWN_TONE * tone(own)
-        weighted = torch.cat([found, torch.ones_like(found[:, :1])], 1) * taper * taper[:, None]
-        total = F.fold(weighted.flatten(1).T, shape_of(frame), SIDE, 1, SIDE // 2, STRIDE)
-        return total[:3] / total[3]
+        return overlay(found, taper * taper[:, None], shape_of(frame), STRIDE)
 
     return torch.stack([one(frame) for frame in frames])
 
