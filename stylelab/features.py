@@ -62,10 +62,14 @@ def grams(images: Tensor) -> list[Tensor]:
     return [gram(features) for features in vgg_features(images)]
 
 
+def relative_distance(ours: Tensor, theirs: Tensor) -> Tensor:
+    """|G - G_style| / |G_style| in one layer."""
+    return torch.linalg.matrix_norm(ours - theirs) / (torch.linalg.matrix_norm(theirs) + 1e-12)
+
+
 def gram_distance(ours: list[Tensor], theirs: list[Tensor]) -> Tensor:
-    """The mean over layers of |G - G_style| / |G_style|, for each image, from their `grams`."""
-    norm = torch.linalg.matrix_norm
-    return torch.stack([norm(a - b) / norm(b) for a, b in zip(ours, theirs, strict=True)]).mean(0)
+    """The mean over layers of `relative_distance`, for each image, from their `grams`."""
+    return torch.stack([relative_distance(a, b) for a, b in zip(ours, theirs, strict=True)]).mean(0)
 
 
 def layout_distance(ours: list[Tensor], theirs: list[Tensor]) -> Tensor:

@@ -103,26 +103,28 @@ class Recipe:
     adain_until: int = 400
     asdm_lambda: float = 5.0
     retouch: float = 0.0
+    polish: int = 0
     steady: bool = False
 
 
 PAPER = Recipe()
 DEFAULTS = {
     "pocket": Recipe(
-        steps=4,
+        steps=3,
         pacing="even",
         blend="outputs",
-        layers=3,
+        layers=1,
         cross_frame=False,
         adain_until=0,
         temperature=0.7,
-        retouch=0.66,
+        retouch=0.7,
+        polish=5,
         steady=True,
     ),
     "sd": Recipe(pacing="even"),  # Nothing that alters a frame has been measured on its weights.
 }
 SIZE = {"pocket": 256, "sd": 512}
-WINDOW = {"pocket": 8, "sd": 8}
+WINDOW = {"pocket": 8, "sd": 12}
 
 
 @dataclass(frozen=True)
@@ -157,7 +159,8 @@ class MorphOptions(Stylising):
     adain: bool | None = option(None, "Apply dual-style AdaIN.", bool)
     adain_until: int | None = option(None, "t_A: AdaIN's last timestep.", int, (), (0, 1000))
     asdm_lambda: float | None = option(None, "How hard ASDM corrects.", float, (), (0, 1000))
-    retouch: float | None = option(None, "Share of fine strokes added last.", float, (), (0, 1))
+    retouch: float | None = option(None, "Share of fine strokes laid on.", float, (), (0, 1))
+    polish: int | None = option(None, "Gradient steps on each frame.", int, (), (0, 1000))
     steady: bool | None = option(None, "Ignore changes as small as sensor noise.", bool)
 
     def recipe(self, family: str) -> Recipe:

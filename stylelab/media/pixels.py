@@ -40,6 +40,11 @@ def local_mean(images: Tensor, side: int) -> Tensor:
     return F.avg_pool2d(F.pad(images, (side // 2,) * 4, "replicate"), side, stride=1)
 
 
+def blur(image: Tensor, width: float) -> Tensor:
+    shape = shape_of(image)
+    return resize(resize(image, scaled(shape, min(shape) / width), "bilinear"), shape, "bilinear")
+
+
 def cover(image: Tensor, shape: Shape) -> Tensor:
     """The largest centred crop with the aspect ratio of `shape`, resized to it."""
     height, width = shape_of(image)

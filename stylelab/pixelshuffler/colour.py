@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from stylelab.media.pixels import resize, scaled, shape_of
+from stylelab.media.pixels import shape_of
 from stylelab.statistics import transport
 
 # An orthonormal basis: brightness, red against blue, green against magenta.
@@ -13,11 +13,6 @@ CELLS = 64
 
 def pixels(image: Tensor) -> Tensor:
     return image.flatten(1).T
-
-
-def blur(image: Tensor, width: float) -> Tensor:
-    shape = shape_of(image)
-    return resize(resize(image, scaled(shape, min(shape) / width), "bilinear"), shape, "bilinear")
 
 
 def recolour(content: Tensor, style: Tensor) -> Tensor:

@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Generator, Tensor
 
-from stylelab.media.pixels import Shape, resize, scaled, shape_of
-from stylelab.pixelshuffler.colour import blur, pixels, recolour, snap
+from stylelab.media.pixels import Shape, blur, resize, scaled, shape_of
+from stylelab.pixelshuffler.colour import pixels, recolour, snap
 from stylelab.pixelshuffler.matching import STRIDE, match, match_spectrum, vote
 from stylelab.pixelshuffler.warp import coordinates
 

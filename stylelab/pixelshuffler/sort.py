@@ -7,8 +7,8 @@ of a fixed set of values, matching ranks gives such a function, with no optimisa
 import torch
 from torch import Tensor
 
-from stylelab.media.pixels import resize, scaled, shape_of
-from stylelab.pixelshuffler.colour import OPPONENT, blur, pixels, recolour
+from stylelab.media.pixels import blur, resize, scaled, shape_of
+from stylelab.pixelshuffler.colour import OPPONENT, pixels, recolour
 
 # Cut into 64 bands of brightness, each of those into 8 by one hue axis, and so on.
 CUTS = ((0, 64), (1, 8), (2, 8), (0, 1))

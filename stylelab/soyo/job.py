@@ -14,11 +14,11 @@ from stylelab.options import Recipe
 from stylelab.soyo import pacing
 from stylelab.soyo.backbone import Backbone
 from stylelab.soyo.checkpoints import Checkpoints
-from stylelab.soyo.pipeline import Inversion, invert, stylise
+from stylelab.soyo.pipeline import Inversion, invert, pair_weights, stylise
 from stylelab.soyo.steady import steadied
 from stylelab.soyo.timeline import in_windows, style_weights, windows
 
-OVERLAP = 2
+OVERLAP = 1
 Curves = Callable[[int, np.ndarray], np.ndarray]  # From a transition and its frames to its curve.
 PROBE_WITHIN = 100  # Frames; decoding to the middle of a film would delay the start.
 
@@ -106,12 +106,17 @@ class Job:
     def even(self, linear: np.ndarray) -> Curves:
         index = min(len(self.clip) // 2, PROBE_WITHIN)
         frame = on_white(next(islice(self.clip.frames(), index, None)))
-        probe = self.content(range(index, index + 1), [frame])
+        still = self.content(range(index, index + 1), [frame])
         alone = replace(self.recipe, cross_frame=False)
 
         def curve(first: int, _: np.ndarray) -> np.ndarray:
             looks = self.looks([first, first + 1])
-            return pacing.even_curve(pacing.probe_changes(self.backbone, probe, looks, alone), 257)
+
+            def render(alphas: np.ndarray) -> Tensor:
+                weights = pair_weights(torch.from_numpy(alphas).to(still.images))
+                return stylise(self.backbone, still, looks, weights, alone, pacing.PROBE_STEPS)
+
+            return pacing.even_curve(*pacing.probe(render), 257)
 
         return curve
 

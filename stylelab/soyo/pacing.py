@@ -1,6 +1,6 @@
 """How fast alpha should rise. A pacing curve is alpha at evenly spaced moments, from 0 to 1."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -9,13 +9,13 @@ from scipy.interpolate import PchipInterpolator
 from torch import Tensor
 
 from stylelab.features import channel_statistics, vgg_features
-from stylelab.media.pixels import local_mean
 from stylelab.options import Recipe
-from stylelab.soyo.backbone import Backbone
-from stylelab.soyo.pipeline import Inversion, pair_weights, stylise
+from stylelab.pocket.vgg import pocket_vgg, squared_distance
 
 ASDM_LAYERS = ("1_1", "2_1", "3_1", "4_1")
-PROBES, PROBE_STEPS = 9, 10
+ROUGH, CLOSE = 5, 9  # Frames in the two looks that even pacing takes. They share their ends.
+PROBES, PROBE_STEPS = ROUGH + CLOSE - 2, 10
+LENGTH_POWER = 0.6  # A length is the root of a squared distance, but this one saturates.
 
 
 def asdm_steps(recipe: Recipe) -> int:
@@ -55,35 +55,29 @@ def asdm_curve(
     return totals / totals[-1]
 
 
-def visible_change(frames: Tensor) -> Tensor:
-    """How different each frame looks from the next, with no pretrained network.
-
-    The eye judges a change against the contrast that is already there, so each frame is divided
-    by its local energy before frames are compared.
-    """
-    x = F.avg_pool2d(frames, 4, ceil_mode=True)
-    seen = torch.cat([x - local_mean(x, 3), 0.3 * (x - 0.45)], dim=1)  # Detail, and colour.
-    energy = local_mean(seen.square().mean(1, keepdim=True), 5)
-    squared = (seen / (energy + 2e-4).sqrt()).diff(dim=0).square().mean((1, 2, 3))
-    return (
-        squared**0.4
-    )  # A little under the square root: a rough ruler should not be fully trusted.
+def visible_change(frames: Tensor) -> np.ndarray:
+    """How far the look travels from each frame to the next, by the pocket VGG."""
+    network = pocket_vgg(frames.device)
+    places = torch.cat([network.places(network(frame)) for frame in frames])
+    places = F.avg_pool2d(places, 4, ceil_mode=True)  # Grain that shifts is no change of look.
+    return squared_distance(places[:-1], places[1:]).cpu().numpy() ** LENGTH_POWER
 
 
-def even_curve(changes: np.ndarray, frames: int) -> np.ndarray:
-    """Invert distance travelled against alpha, given the change between evenly spaced alphas."""
-    travelled = np.append(0, (changes + 1e-3 * changes.mean() + 1e-9).cumsum())
-    inverse = PchipInterpolator(travelled / travelled[-1], np.linspace(0, 1, len(travelled)))
+def even_curve(alphas: np.ndarray, changes: np.ndarray, frames: int) -> np.ndarray:
+    """Invert distance travelled against alpha, given the change from each alpha to the next."""
+    travelled = np.append(0, (changes + np.diff(alphas) * (1e-3 * changes.sum() + 1e-9)).cumsum())
+    inverse = PchipInterpolator(travelled / travelled[-1], alphas)
     return inverse(np.linspace(0, 1, frames)).clip(0, 1)
 
 
-def probe_changes(
-    backbone: Backbone, frame: Inversion, styles: Sequence[Inversion], recipe: Recipe
-) -> np.ndarray:
-    """Preview one frame at a few alphas, and measure the change from each to the next."""
-    weights = pair_weights(torch.linspace(0, 1, PROBES, device=backbone.device))
-    previews = stylise(backbone, frame, styles, weights, recipe, PROBE_STEPS)
-    return visible_change(previews).cpu().numpy()
+def probe(render: Callable[[np.ndarray], Tensor]) -> tuple[np.ndarray, np.ndarray]:
+    """Alphas about equally far apart to the eye, and the change from each to the next.
+
+    A rough look says where the change is, and a closer one is taken there.
+    """
+    rough = render(np.linspace(0, 1, ROUGH))
+    alphas = even_curve(np.linspace(0, 1, ROUGH), visible_change(rough), CLOSE)
+    return alphas, visible_change(torch.cat([rough[:1], render(alphas[1:-1]), rough[-1:]]))
 
 
 def follow(curve: np.ndarray, moments: np.ndarray) -> np.ndarray:

@@ -16,6 +16,7 @@ from stylelab.soyo.attention import BLENDS, cross_frame, own_frame
 from stylelab.soyo.backbone import Backbone
 from stylelab.soyo.ddim import CLEAN
 from stylelab.soyo.hooks import Layer, Policy, last_decoder_layers
+from stylelab.soyo.polish import polish
 from stylelab.soyo.retouch import retouch
 
 
@@ -72,10 +73,12 @@ def invert(
 def injection(
     content: Inversion, styles: Sequence[Inversion], weights: Tensor, recipe: Recipe, t: int
 ) -> Policy:
+    recorded = [name for when, name in content.tokens if when == t]  # In the order they run.
+
     def policy(layer: Layer) -> Tensor:
-        if not recipe.injection or (key := (t, layer.name)) not in content.tokens:
+        if not recipe.injection or layer.name not in recorded[-recipe.layers :]:
             return cross_frame(layer) if recipe.cross_frame else own_frame(layer)
-        source = content.tokens[key]
+        source = content.tokens[key := (t, layer.name)]
         if recipe.gamma < 1:  # StyleID's gamma Q_c + (1 - gamma) Q, before the projection.
             source = torch.lerp(layer.tokens, source, recipe.gamma)
         paintings = replace(layer, tokens=torch.cat([style.tokens[key] for style in styles]))
@@ -123,10 +126,12 @@ def stylise(
     steps = sample(backbone, content.repeated(len(weights)), styles, weights, recipe)
     [last] = deque(islice(steps, stop_after), maxlen=1)
     frames = backbone.decode(last.clean if stop_after else last.latent, shape_of(content.images))
-    if not recipe.retouch:
-        return frames
-    paintings = [style.images[0] for style in styles]
-    return retouch(frames, paintings, weights, min(1, 2 * recipe.strength * recipe.retouch))
+    paintings, strength = [style.images[0] for style in styles], recipe.strength
+    if recipe.retouch:
+        frames = retouch(frames, paintings, weights, min(1, 2 * strength * recipe.retouch))
+    if recipe.polish:
+        frames = polish(frames, content.images, paintings, weights, recipe.polish, strength)
+    return frames
 
 
 def pair_weights(alphas: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from stylelab.media.pixels import local_mean, shape_of
+from stylelab.media.pixels import blur, local_mean, shape_of
 from stylelab.patches import filter_towards, overlay, patches
 
 SIDE, STRIDE = 7, 4
@@ -68,10 +68,17 @@ def without_grid(frames: Tensor) -> Tensor:
     return frames - F.pixel_shuffle(grid, STRIDE)[..., :height, :width]
 
 
+def sharpened(frames: Tensor, weights: Tensor) -> Tensor:
+    """Two paintings' strokes are unrelated, so a blend of them is fainter by the length of the
+    weights. Half of that is made up, since the detail that came from the source is shared."""
+    gain = weights.norm(dim=1)[:, None, None, None] ** -0.5
+    return torch.lerp(blur(frames, 4), frames, gain)
+
+
 def retouch(frames: Tensor, paintings: Sequence[Tensor], weights: Tensor, amount: float) -> Tensor:
     """Add strokes, then restore the colour and contrast that averaging them took away."""
     for step in (restroke, refilter):
         frames = without_grid(frames)
         pairs = zip(weights.T[..., None, None, None], paintings, strict=True)
         frames = frames.lerp(torch.stack([w * step(frames, x) for w, x in pairs]).sum(0), amount)
-    return frames.clamp(0, 1)
+    return sharpened(frames, weights).clamp(0, 1)

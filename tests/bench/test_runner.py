@@ -12,7 +12,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
+import stylelab
 from stylelab.bench import datasets, metrics, report, tables
 from stylelab.bench.published import Claim
 from stylelab.bench.runner import Results, run
@@ -66,6 +68,15 @@ def test_rows_share_inversions(tmp_path, monkeypatch):
     how = {"methods": "soyo,no-adain,no-asdm,crossfade", "subset": "1", "size": 32, "steps": 2}
     run("morph", output=tmp_path, frames=3, **how)
     assert sorted(inverted) == [1, 1, 1, 3]  # Two styles, the still and the clip.
+
+
+@pytest.mark.parametrize(("row", "how"), [("soyo", {"preset": "paper", "steps": 3}), ("ours", {})])
+def test_a_row_is_what_the_command_makes(row, how, picture):
+    frames = torch.stack([picture(name, 48) for name in ("cat", "coffee", "rocket")])
+    styles = torch.stack([picture(name, 48) for name in ("mosaic", "woodcut")])
+    table = tables.MorphTable({"model": "pocket", "steps": 3}, torch.device("cpu"))
+    command = stylelab.morph(frames, styles, model="pocket", device="cpu", progress=False, **how)
+    assert torch.equal(table.make(row, frames, styles), command.frames)
 
 
 def test_fid_is_given_only_from_enough_results(tmp_path, monkeypatch):

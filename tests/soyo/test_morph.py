@@ -68,9 +68,10 @@ def test_an_interrupted_job_resumes_and_stale_work_is_not_used(clip, styles, tmp
     calls, stylise, out = [], job.stylise, f"{tmp_path}/out/"
 
     def counted(*arguments):
-        calls.append(1)
-        if len(calls) in (3, 5):
-            raise KeyboardInterrupt
+        if arguments[-1] is None:  # A window, and not one of pacing's previews.
+            calls.append(1)
+            if len(calls) in (3, 5):
+                raise KeyboardInterrupt
         return stylise(*arguments)
 
     expected = morph(clip, styles[:2], window=3).frames

@@ -3,6 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import stylelab
+from stylelab.bench.metrics import balance, path_steps, unevenness
 from stylelab.soyo.pacing import asdm_curve, crossing, even_curve
 from stylelab.soyo.timeline import in_windows, linear_positions, style_weights, windows
 
@@ -28,7 +30,7 @@ def test_crossings():
 
 @given(st.lists(st.floats(0, 10), min_size=2, max_size=12))
 def test_even_curves_rise_from_0_to_1(changes):
-    curve = even_curve(np.array(changes), 33)
+    curve = even_curve(np.linspace(0, 1, len(changes) + 1), np.array(changes), 33)
     assert curve[[0, -1]] == pytest.approx([0, 1]) and (np.diff(curve) >= -1e-9).all()
 
 
@@ -36,8 +38,18 @@ def test_even_pacing_inverts_a_known_curve():
     def look(alpha):
         return np.expm1(2 * alpha)
 
-    steps = np.diff(look(even_curve(np.diff(look(np.linspace(0, 1, 9))), 17)))
+    alphas = np.linspace(0, 1, 9) ** 0.8
+    steps = np.diff(look(even_curve(alphas, np.diff(look(alphas)), 17)))
     assert steps.std() / steps.mean() < 0.02
+
+
+def test_even_pacing_halves_the_unevenness_that_real_lpips_sees(picture):
+    photo, *styles = (picture(name, 96) for name in ("astronaut", "mosaic", "ink_sketch"))
+    even, linear = (
+        path_steps(stylelab.morph(photo, styles, model="pocket", frames=9, pacing=p).frames)
+        for p in ("even", "linear")
+    )
+    assert unevenness(even) < unevenness(linear) / 2 and balance(even) < 0.05
 
 
 def test_a_timeline_holds_before_and_after_its_styles():

@@ -1,0 +1,62 @@
+"""A small copy of VGG16 that ships with stylelab, so that judging a frame needs no download.
+
+`tools/distil.py` taught it two things: the leading principal components of VGG16's features at
+three scales, and how far apart LPIPS finds two pictures.
+"""
+
+from functools import cache
+from itertools import pairwise
+
+import torch
+import torch.nn.functional as F
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from stylelab.features import frozen, imagenet_normalised
+from stylelab.media.samples import DATA
+
+WEIGHTS = DATA / "pocket" / "vgg.safetensors"
+STAGES = ((3, 32), (32, 64, 64), (64, 128, 128, 128))
+
+
+def stage(widths: tuple[int, ...]) -> nn.Sequential:
+    # With no kinks in the network, nearly equal frames get nearly equal gradients.
+    layers = ((nn.Conv2d(a, b, 3, padding=1), nn.SiLU()) for a, b in pairwise(widths))
+    return nn.Sequential(*(part for layer in layers for part in layer))
+
+
+class PocketVgg(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.stages = nn.ModuleList(stage(widths) for widths in STAGES)
+        self.components = nn.ModuleList(nn.Conv2d(w[-1], w[-1], 1) for w in STAGES)
+        self.directions = nn.Conv2d(128, 128, 1)
+        self.log_scales = nn.Parameter(torch.full((128, 1, 1), -1.0))
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        x, hidden = imagenet_normalised(images).contiguous(memory_format=torch.channels_last), []
+        for depth, layers in enumerate(self.stages):
+            hidden.append(x := layers(F.avg_pool2d(x, 2, ceil_mode=True) if depth else x))
+        return hidden
+
+    def features(self, hidden: list[Tensor]) -> list[Tensor]:
+        """Stands in for `vgg_features`, wherever only Gram matrices are wanted."""
+        return [head(x) for head, x in zip(self.components, hidden, strict=True)]
+
+    def places(self, hidden: list[Tensor]) -> Tensor:
+        """Vectors whose squared distance stands in for LPIPS, place by place."""
+        return F.normalize(self.directions(hidden[-1]).float()) * self.log_scales.exp()
+
+
+def squared_distance(a: Tensor, b: Tensor) -> Tensor:
+    """Between two batches of `places`: about LPIPS-VGG's third layer, one value a pair."""
+    return (a - b).square().sum(1).mean((1, 2))
+
+
+@cache
+def pocket_vgg(device: torch.device) -> PocketVgg:
+    with torch.device("cpu"):
+        network = PocketVgg()
+    network.load_state_dict(load_file(WEIGHTS))
+    frozen(network, device)
+    return network

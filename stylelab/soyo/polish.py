@@ -1,0 +1,69 @@
+"""A few gradient steps on each finished frame, judged by the pocket VGG: towards the paintings'
+Gram matrices, and back towards the source's shapes."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from stylelab.features import gram, relative_distance
+from stylelab.media.pixels import blur, local_mean
+from stylelab.pocket.vgg import pocket_vgg, squared_distance
+from stylelab.runtime import mixed_precision
+from stylelab.soyo.adain import mix
+
+RATE, MOMENTUM = 0.065, 0.6
+LAYER_WEIGHTS = (0.15, 0.3, 0.6)
+CONTENT_WEIGHT = 5.5
+
+
+def busyness(frame: Tensor) -> Tensor:
+    """Local contrast, 1 on average. Full-sized steps would fill a clear sky with noise."""
+    contrast = local_mean((frame - local_mean(frame, 5)).square().mean(0, keepdim=True), 7).sqrt()
+    return (contrast + 0.002) / (contrast.mean() + 0.002)
+
+
+def direction(gradient: Tensor, palette: Tensor, busy: Tensor) -> Tensor:
+    """The gradient as a painter would follow it: in broad marks, and in the painting's colours."""
+    broad = 0.3 * gradient + 0.7 * local_mean(gradient, 3) + 4 * blur(gradient, 4)
+    step = busy * torch.einsum("dc,chw->dhw", palette, broad)
+    return 2 * (step / (2 * step.square().mean().sqrt() + 1e-20)).tanh()
+
+
+def polish(
+    frames: Tensor,
+    sources: Tensor,
+    paintings: Sequence[Tensor],
+    weights: Tensor,
+    steps: int,
+    strength: float = 0.5,
+) -> Tensor:
+    """Each frame alone, so that the result does not depend on the window."""
+    network, styles = pocket_vgg(frames.device), torch.stack([*paintings])
+    with mixed_precision(frames.device):
+        grams = [gram(f) for f in network.features(network(styles))]
+    palettes = torch.stack([x.flatten(1).cov(correction=0) for x in styles])
+
+    def loss(frame: Tensor, wanted: list[Tensor], layout: Tensor) -> Tensor:
+        with mixed_precision(frame.device):
+            hidden = network(frame)
+            ours, places = [gram(f) for f in network.features(hidden)], network.places(hidden)
+        layers = zip(LAYER_WEIGHTS, map(relative_distance, ours, wanted), strict=True)
+        style = sum(weight * distance for weight, distance in layers)
+        return strength * style + (1 - strength) * CONTENT_WEIGHT * squared_distance(places, layout)
+
+    def one(frame: Tensor, source: Tensor, weight: Tensor) -> Tensor:
+        with mixed_precision(frame.device):
+            layout = network.places(network(source))
+        wanted, palette = [mix(weight, g) for g in grams], mix(weight, palettes)
+        rate = RATE * min(1, 2 * strength) * palette.diag().mean().sqrt()
+        busy, velocity = busyness(frame), torch.zeros_like(frame)
+        for step in range(steps):
+            with torch.enable_grad():
+                frame = frame.detach().requires_grad_()
+                [gradient] = torch.autograd.grad(loss(frame, wanted, layout), frame)
+            velocity = MOMENTUM * velocity + direction(gradient, palette, busy)
+            frame = (frame.detach() - rate * (1 - step / steps) * velocity).clamp(0, 1)
+        return frame
+
+    return torch.stack([*map(one, frames, sources.expand_as(frames), weights)])
