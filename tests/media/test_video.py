@@ -76,6 +76,13 @@ def test_rotation(degrees, frames, tmp_path):
     assert error(film(tmp_path / "X.MOV", stored, turn=(degrees,)), frames) < 1.5
 
 
+def test_metadata_that_is_not_utf8_is_ignored(frames, tmp_path):
+    path = film(tmp_path / "x.mkv", frames)
+    assert b"+51.5" in (data := path.read_bytes())
+    path.write_bytes(data.replace(b"+51.5", "cafés".encode("latin-1")))
+    assert error(path, frames) < 1.5
+
+
 def test_mirroring(frames, tmp_path):
     assert error(film(tmp_path / "x.mov", frames.flip(3), turn=(0, True)), frames) < 1.5
 
