@@ -117,7 +117,7 @@ DEFAULTS = {
         cross_frame=False,
         adain_until=0,
         temperature=0.7,
-        retouch=0.7,
+        retouch=0.6,
         polish=5,
         steady=True,
     ),

@@ -14,7 +14,7 @@ from stylelab.soyo.adain import mix
 
 RATE, MOMENTUM = 0.065, 0.6
 LAYER_WEIGHTS = (0.15, 0.3, 0.6)
-CONTENT_WEIGHT = 5.5
+CONTENT_WEIGHT = 7.0
 
 
 def busyness(frame: Tensor) -> Tensor:
