@@ -9,7 +9,7 @@ NO_GPU = pytest.param("cuda", marks=pytest.mark.skip(reason="needs a GPU"))
 
 
 @pytest.mark.parametrize("device", ["cpu", *(GPUS or [NO_GPU])])
-def test_no_tensor_is_made_on_the_default_device(device, picture):
+def test_no_tensor_is_made_on_the_default_device(device, picture, monkeypatch):
     """With `meta` as the default, a tensor made without naming its device breaks the run."""
     content, styles = picture("cat", 48), [picture("mosaic", 48), picture("woodcut", 48)]
     shuffles = [
@@ -17,6 +17,13 @@ def test_no_tensor_is_made_on_the_default_device(device, picture):
         for method in ("sort", "patch", "deform")
         for loss in ("mi", "mi+lpips", "mi+style")
     ]
+    step = torch.optim.Adam.step
+
+    def step_on_cpu(self):  # torch 2.10 makes Adam's own step counter on the default device.
+        with torch.device("cpu"):
+            return step(self)
+
+    monkeypatch.setattr(torch.optim.Adam, "step", step_on_cpu)
     with torch.device("meta"):
         images = [
             stylelab.shuffle(content, styles[0], device=device, **how).image for how in shuffles
