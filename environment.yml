@@ -2,10 +2,7 @@ name: stylelab
 channels:
   - conda-forge
 dependencies:
-  - python>=3.11
-  # From conda-forge, so that the solver picks a Python that torch has been built for.
-  - pytorch>=2.9
-  - torchvision>=0.24
+  - python>=3.11,<3.15  # conda-forge has a new Python months before torch is built for it.
   - pip
   - pip:
       - --editable .[test]
