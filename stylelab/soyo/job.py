@@ -36,6 +36,8 @@ class Job:
 
     def __post_init__(self) -> None:
         self.plan = windows(len(self.clip), self.window, OVERLAP * self.recipe.cross_frame)
+        # A painting that is named twice is one style: a blend with itself must change nothing.
+        self.order = [[*map(x.equal, self.styles)].index(True) for x in self.styles]
         self.skipped_calls = 0
         self.inverted_styles: dict[int, Inversion] = {}
         self.inverted_window: dict[range | None, Inversion] = {}
@@ -73,7 +75,7 @@ class Job:
         """`keep(stylised, source)` of every frame. A window that was done before is read back."""
         for window, pairs in zip(self.plan, in_windows(self.inputs(), self.plan), strict=True):
             sources, frames = zip(*pairs, strict=True)
-            used, weights = style_weights(positions[window.span])
+            used, weights = style_weights(positions[window.span], self.order)
             key = self.checkpoints.key(stop_after, window, used, weights, *sources, frames[0])
             if (done := self.checkpoints.load(key)) is None:
                 looks, weights = self.looks(used), weights.to(self.backbone.device)
@@ -110,7 +112,7 @@ class Job:
         alone = replace(self.recipe, cross_frame=False)
 
         def curve(first: int, _: np.ndarray) -> np.ndarray:
-            looks = self.looks([first, first + 1])
+            looks = self.looks(self.order[first : first + 2])
 
             def render(alphas: np.ndarray) -> Tensor:
                 weights = pair_weights(torch.from_numpy(alphas).to(still.images))
@@ -122,10 +124,11 @@ class Job:
 
     def paced(self, linear: np.ndarray) -> np.ndarray:
         """Bend each transition's positions by its own pacing curve."""
-        positions, transitions = linear.copy(), np.unique(linear[linear % 1 > 0].astype(int))
-        if self.recipe.pacing != "linear" and len(transitions):
+        positions, starts = linear.copy(), np.unique(linear[linear % 1 > 0].astype(int)).tolist()
+        transitions = [i for i in starts if self.order[i] != self.order[i + 1]]
+        if self.recipe.pacing != "linear" and transitions:
             curve = {"asdm": self.asdm, "even": self.even}[self.recipe.pacing](linear)
-            for first in transitions.tolist():
+            for first in transitions:
                 inside = (first <= linear) & (linear <= first + 1)
                 alphas = pacing.follow(curve(first, inside), linear[inside] - first)
                 positions[inside] = first + alphas

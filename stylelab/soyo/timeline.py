@@ -22,11 +22,13 @@ def linear_positions(times: Sequence[float], styles: int, at: Sequence[float] | 
     return np.interp(times, at, range(styles))
 
 
-def style_weights(positions: np.ndarray) -> tuple[list[int], Tensor]:
-    """The styles that these frames use, and each frame's weights on them."""
-    used = np.union1d(np.floor(positions), np.ceil(positions))
-    weights = (1 - abs(positions[:, None] - used)).clip(0)
-    return used.astype(int).tolist(), torch.from_numpy(weights).float()
+def style_weights(positions: np.ndarray, order: Sequence[int]) -> tuple[list[int], Tensor]:
+    """The styles that these frames use, and each frame's weights on them. `order` says which
+    style stands at each whole position."""
+    nearness = (1 - abs(positions[:, None] - np.arange(len(order)))).clip(0)
+    weights = nearness @ np.eye(len(order))[[*order]]
+    used = np.flatnonzero(weights.any(0))
+    return used.tolist(), torch.from_numpy(weights[:, used]).float()
 
 
 @dataclass(frozen=True)

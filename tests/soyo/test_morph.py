@@ -39,6 +39,12 @@ def test_a_timeline_is_pure_at_its_times(pacing, clip, styles):
     assert psnr(result.frames[3], morph(clip[0], styles[1], frames=1).frames[0]) > 35
 
 
+def test_a_repeated_style_holds_still(clip, styles):
+    timeline = [styles[1], styles[0], styles[0].clone()]
+    frames = morph(clip[0], timeline, at=[0, 2 / 24, 6 / 24]).frames
+    assert psnr(frames[3:], frames[2:3]).min() > 55 > psnr(frames[1], frames[2])
+
+
 def test_a_still_is_inverted_once(clip, styles, pocket):
     seen = []
     with pocket.unet.register_forward_hook(lambda _, inputs, __: seen.append(len(inputs[0]))):

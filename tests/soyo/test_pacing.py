@@ -55,7 +55,7 @@ def test_even_pacing_halves_the_unevenness_that_real_lpips_sees(picture):
 def test_a_timeline_holds_before_and_after_its_styles():
     positions = linear_positions([0, 1, 2, 3, 4, 7], 3, at=[1, 3, 5])
     assert positions.tolist() == [0, 0, 0.5, 1, 1.5, 2]
-    used, weights = style_weights(np.array([1.25, 2]))
+    used, weights = style_weights(np.array([1.25, 2]), [0, 1, 2])
     assert (used, weights.tolist()) == ([1, 2], [[0.75, 0.25], [0, 1]])
 
 
