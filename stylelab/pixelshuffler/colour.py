@@ -9,6 +9,7 @@ from stylelab.statistics import transport
 # An orthonormal basis: brightness, red against blue, green against magenta.
 OPPONENT = ((0.57735, 0.57735, 0.57735), (0.70711, 0, -0.70711), (-0.40825, 0.8165, -0.40825))
 CELLS = 64
+BLOCK = 2**17  # Pixels handled at a time, so that a large photo is worked on in the cache.
 
 
 def pixels(image: Tensor) -> Tensor:
@@ -37,8 +38,8 @@ def nearest(queries: Tensor, keys: Tensor, bias: Tensor | float = 0) -> Tensor:
 
 
 def colour_cells(colours: Tensor) -> Tensor:
-    red, green, blue = (colours * CELLS).clamp_(0, CELLS - 1).int().unbind(1)
-    return ((red * CELLS + green) * CELLS + blue).long()
+    levels = ((block * CELLS).clamp_(0, CELLS - 1).int().T for block in colours.split(BLOCK))
+    return torch.cat([((red * CELLS + green) * CELLS + blue).long() for red, green, blue in levels])
 
 
 def snap(image: Tensor, style: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Generator, Tensor
 
 from stylelab.media.pixels import Shape, blur, resize, scaled, shape_of
-from stylelab.pixelshuffler.colour import pixels, recolour, snap
+from stylelab.pixelshuffler.colour import BLOCK, pixels, recolour, snap
 from stylelab.pixelshuffler.matching import STRIDE, match, match_spectrum, vote
 from stylelab.pixelshuffler.warp import coordinates
 
@@ -16,7 +16,7 @@ STRENGTH = 0.37
 LEVELS = (2, 1)
 DETAIL = 0.015
 CLOSE_ENOUGH = 0.015
-CANVAS = 600_000  # Pixels. Larger photos are painted at this size, so strokes keep their scale.
+CANVAS = 512 * 512  # Pixels. Larger photos are painted at this size, so strokes keep their scale.
 
 
 def with_area(shape: Shape, area: float) -> Shape:
@@ -57,19 +57,22 @@ def origins(places: Tensor, zoom: float, like: Tensor) -> Tensor:
 def pick_pixels(image: Tensor, style: Tensor, origin: Tensor) -> Tensor:
     """Flat indices of style pixels that look like `image`: near `origin` where one there has the
     right colour, and from anywhere in the painting where none has."""
-    (height, width), palette, wanted = shape_of(style), pixels(style).contiguous(), pixels(image)
+    (height, width), palette = shape_of(style), pixels(style).contiguous()
 
-    def error(indices: Tensor) -> Tensor:
-        return palette[indices].sub_(wanted).square_() @ palette.new_ones(3)
+    def pick(wanted: Tensor, best: Tensor, x: Tensor, y: Tensor) -> Tensor:
+        def error(indices: Tensor) -> Tensor:
+            return palette.index_select(0, indices).sub_(wanted).square_() @ palette.new_ones(3)
 
-    best = snap(image, style).flatten()
-    least = error(best) + CLOSE_ENOUGH**2
-    centre = (origin[1].clamp(0, height - 1) * width + origin[0].clamp(0, width - 1)).flatten()
-    for dy, dx in product((0, -2, 2), repeat=2):
-        nearby = (centre + dy * width + dx).clamp_(0, len(palette) - 1)
-        closer = (off := error(nearby)) < least
-        best, least = nearby.where(closer, best), off.where(closer, least)
-    return best.view(shape_of(image))
+        centre = y.clamp(0, height - 1) * width + x.clamp(0, width - 1)
+        least = error(best) + CLOSE_ENOUGH**2
+        for dy, dx in product((0, -2, 2), repeat=2):
+            nearby = (centre + (dy * width + dx)).clamp_(0, len(palette) - 1)
+            closer = (off := error(nearby)) < least
+            best, least = nearby.where(closer, best), off.minimum(least)
+        return best
+
+    rows = pixels(image), snap(image, style).flatten(), *origin.flatten(1)
+    return torch.cat([*map(pick, *(x.split(BLOCK) for x in rows))]).view(shape_of(image))
 
 
 def patch(
