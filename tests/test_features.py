@@ -1,9 +1,14 @@
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import load_file
+from scipy.stats import spearmanr
 
 from stylelab import weights
 from stylelab.features import gram, gram_distance, grams, lpips, vgg_features
+from stylelab.media.pixels import to_pil
+from stylelab.pocket.vgg import PocketVgg, pocket_vgg
+from tools.distil import distil
 
 
 def test_vgg_features_and_lpips_agree_with_their_packages(picture, monkeypatch):
@@ -46,3 +51,23 @@ def test_a_failed_download_says_what_to_do(tmp_path, monkeypatch):
     monkeypatch.setitem(weights.URLS, "alexnet", (tmp_path / "gone-0123abcd.pth").as_uri())
     with pytest.raises(OSError, match="could not download.*STYLELAB_WEIGHTS"):
         weights.load_weights("alexnet")
+
+
+def test_the_pocket_vgg_ranks_textures_as_vgg16_does(picture):
+    names = ("cat", "coffee", "rocket", "mosaic", "woodcut", "carpet", "samurai", "starry_night")
+    images, student = torch.stack([picture(n, 64) for n in names]), pocket_vgg(torch.device("cpu"))
+    a, b = torch.combinations(torch.arange(len(names))).T
+    ours = [gram(f) for f in student.features(student(images))]
+    gaps = [
+        gram_distance([g[a] for g in layers], [g[b] for g in layers])
+        for layers in (ours, grams(images)[:3])
+    ]
+    assert spearmanr(*gaps).statistic > 0.9
+
+
+def test_distilling_writes_weights_that_the_pocket_vgg_loads(picture, tmp_path):
+    photos = [to_pil(picture(name, 96)) for name in ("cat", "coffee", "mosaic", "woodcut")]
+    distil(photos, tmp_path / "vgg.safetensors", 2)
+    weights = load_file(tmp_path / "vgg.safetensors")
+    PocketVgg().load_state_dict(weights)
+    assert all(x.isfinite().all() for x in weights.values())

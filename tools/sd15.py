@@ -1,0 +1,119 @@
+"""What SD 1.5 costs at full size, with random weights: timed on CUDA, and counted elsewhere."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any
+from unittest.mock import patch
+from weakref import WeakKeyDictionary
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils.flop_counter import FlopCounterMode
+
+import stylelab
+from stylelab.options import DEFAULTS, WINDOW
+from stylelab.soyo import pacing
+from stylelab.soyo.backbone import Backbone, VaeCodec
+from stylelab.soyo.job import OVERLAP
+from stylelab.soyo.pipeline import invert, pair_weights, sample, stylise
+from stylelab.soyo.timeline import windows
+from tests.oracles import SD15_LAYERS, SD15_SCHEDULE, PlainSoyo, sd15_unet
+from tools.timing import DEVICE, compare, seconds
+
+TIMED = DEVICE.type == "cuda"
+WHERE = DEVICE if TIMED else torch.device("meta")
+RECIPE, FRAMES = DEFAULTS["sd"], 48
+UNCHECKED = patch("stylelab.soyo.backbone.finite", lambda x, _: x)  # Meta tensors hold no values.
+
+
+class Unchanged:
+    """Leaves the VAE out of the comparison, where both sides run it alike."""
+
+    encode = decode = staticmethod(lambda z: z)
+
+
+class HeldBytes(TorchDispatchMode):
+    """The most bytes that the tensors made inside it hold at one time."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.live: WeakKeyDictionary[Any, int] = WeakKeyDictionary()
+        self.peak = 0
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **kwargs or {})
+        for x in result if isinstance(result, tuple | list) else [result]:
+            if isinstance(x, torch.Tensor):
+                self.live[x.untyped_storage()] = x.untyped_storage().nbytes()
+        self.peak = max(self.peak, sum(self.live.values()))
+        return result
+
+
+def backbone(codec: Any, scale: int) -> Backbone:
+    unet, prompt = sd15_unet().half().requires_grad_(False), torch.randn(1, 77, 768).half()
+    schedule = stylelab.load_backbone("pocket", "cpu").schedule
+    return Backbone("sd15", unet, codec, scale, schedule, False, prompt)
+
+
+def cost(work: Callable[[], object]) -> float:
+    if TIMED:
+        return seconds(work)
+    with FlopCounterMode(display=False) as counter:
+        work()
+    return counter.get_total_flops() / 1e12
+
+
+@UNCHECKED
+def sd15_speed() -> None:
+    """One step each way stands for all of them."""
+    with WHERE:
+        model, z = backbone(Unchanged(), 1), torch.randn(FRAMES, 4, 64, 64)
+        weights = pair_weights(torch.linspace(0, 1, FRAMES))
+
+    @cache
+    def step_costs(count: int, video: bool) -> tuple[float, float]:
+        how = replace(RECIPE, steps=1, cross_frame=video)
+        content, style = invert(model, z[:count], how, video), invert(model, z[:1], how)
+        down = partial(sample, model, content, [style, style], weights[:count], how)
+        return cost(partial(invert, model, z[:count], how, video)), cost(lambda: list(down()))
+
+    plain, steps = PlainSoyo(model.unet, SD15_SCHEDULE, model.prompt, SD15_LAYERS, 1), RECIPE.steps
+    content, look = plain.invert(z, True), plain.invert(z[:1], False)
+    up = cost(partial(plain.invert, z, True)) + 2 * cost(partial(plain.invert, z[:1], False))
+    down = cost(partial(plain.sample, content, look, look, weights[:, 1]))
+    theirs = steps * up + (steps + pacing.asdm_steps(RECIPE)) * down
+    single = steps * step_costs(1, False)[0]
+    probes = single + pacing.PROBE_STEPS * step_costs(pacing.PROBES, False)[1]
+    for window in (WINDOW["sd"], FRAMES):
+        spans = [len(w.span) for w in windows(FRAMES, window, OVERLAP)]
+        frames = steps * sum(sum(step_costs(count, True)) for count in spans)
+        name = f"SD 1.5, {FRAMES} frames, window {window}, of which pacing {probes / frames:.1%}"
+        unit = "s" if TIMED else "TFLOP"
+        compare(name, frames + probes + 2 * single, theirs, "plain transcription", unit)
+
+
+@UNCHECKED
+def sd15_memory() -> None:
+    """One default window between two styles, from pixels to pixels, with the weights."""
+    from diffusers import AutoencoderKL
+
+    blocks = [("DownEncoderBlock2D",) * 4, ("UpDecoderBlock2D",) * 4, (128, 256, 512, 512)]
+    count, recipe = WINDOW["sd"] + 2 * OVERLAP, replace(RECIPE, steps=2)
+    # A fused kernel never holds the attention matrix, as meta's stand-in for it would.
+    fused = patch("torch.nn.functional.scaled_dot_product_attention", lambda q, *_, **__: q + 0)
+    with torch.device("meta"):
+        vae = AutoencoderKL(3, 3, *blocks, layers_per_block=2).requires_grad_(False)
+        model = backbone(VaeCodec(vae), 8)
+        frames, weights = torch.rand(count, 3, 512, 512), torch.rand(count, 2)
+    with fused, HeldBytes() as held:
+        looks = [invert(model, frames[:1], recipe) for _ in range(2)]
+        stylise(model, invert(model, frames, recipe, video=True), looks, weights, recipe)
+    a_step = sum(x.nbytes for x in looks[0].tokens.values()) / recipe.steps
+    parts = {
+        "weights": sum(w.nbytes for net in (model.unet, vae) for w in net.parameters()),
+        "records": (count + 2) * RECIPE.steps * a_step,
+        "working memory": held.peak - (count + 2) * recipe.steps * a_step,
+    }
+    sizes = ", ".join(f"{name} {size / 1e9:.1f} GB" for name, size in parts.items())
+    print(f"SD 1.5, a window of {count} frames: {sum(parts.values()) / 1e9:.1f} GB ({sizes})")
