@@ -161,7 +161,7 @@ class MorphOptions(Stylising):
     asdm_lambda: float | None = option(None, "How hard ASDM corrects.", float, (), (0, 1000))
     retouch: float | None = option(None, "Share of fine strokes laid on.", float, (), (0, 1))
     polish: int | None = option(None, "Gradient steps on each frame.", int, (), (0, 1000))
-    steady: bool | None = option(None, "Ignore changes as small as sensor noise.", bool)
+    steady: bool | None = option(None, "Keep still parts and blank frames quiet.", bool)
 
     def recipe(self, family: str) -> Recipe:
         chosen = {f.name: getattr(self, f.name) for f in fields(Recipe)}

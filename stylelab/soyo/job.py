@@ -15,7 +15,7 @@ from stylelab.soyo import pacing
 from stylelab.soyo.backbone import Backbone
 from stylelab.soyo.checkpoints import Checkpoints
 from stylelab.soyo.pipeline import Inversion, invert, pair_weights, stylise
-from stylelab.soyo.steady import steadied
+from stylelab.soyo.steady import calmed, steadied
 from stylelab.soyo.timeline import in_windows, style_weights, windows
 
 OVERLAP = 1
@@ -71,8 +71,9 @@ class Job:
         positions: np.ndarray,
         stop_after: int | None,
         keep: Callable[[Tensor, Tensor], Tensor],
-    ) -> Iterator[Tensor]:
-        """`keep(stylised, source)` of every frame. A window that was done before is read back."""
+    ) -> Iterator[tuple[Tensor, Tensor]]:
+        """`keep(stylised, source)` of every frame, with its source. A window that was done before
+        is read back."""
         for window, pairs in zip(self.plan, in_windows(self.inputs(), self.plan), strict=True):
             sources, frames = zip(*pairs, strict=True)
             used, weights = style_weights(positions[window.span], self.order)
@@ -86,7 +87,7 @@ class Job:
                 self.checkpoints.save(key, done)
             else:
                 self.skipped_calls += len(frames) * self.calls_per_frame(stop_after)
-            yield from done
+            yield from zip(done, sources[window.kept], strict=True)
 
     def asdm(self, linear: np.ndarray) -> Curves:
         signatures = pacing.style_signature(torch.stack(self.styles).to(self.backbone.device))
@@ -94,9 +95,8 @@ class Job:
         def measure(preview: Tensor, _: Tensor) -> Tensor:
             return pacing.style_distances(preview[None], signatures)[0].cpu()
 
-        distances = np.stack(
-            list(self.each_window(linear, pacing.asdm_steps(self.recipe), measure))
-        )
+        previews = self.each_window(linear, pacing.asdm_steps(self.recipe), measure)
+        distances = np.stack([measured for measured, _ in previews])
 
         def curve(first: int, inside: np.ndarray) -> np.ndarray:
             to_first, to_second = distances[inside, first : first + 2].T
@@ -138,7 +138,10 @@ class Job:
         def finish(image: Tensor, source: Tensor) -> Tensor:
             return (composite(image.cpu(), source, self.mask) * 255).round().byte()
 
-        return (frame / 255 for frame in self.each_window(positions, None, finish))
+        pairs = ((x / 255, source) for x, source in self.each_window(positions, None, finish))
+        if self.recipe.steady:
+            return ((x * 255).round() / 255 for x in calmed(pairs, positions.tolist(), self.mask))
+        return (frame for frame, _ in pairs)
 
     def calls_per_frame(self, stop_after: int | None) -> int:
         inverts = not self.clip.still and (not stop_after or len(self.plan) > 1)

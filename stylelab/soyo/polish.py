@@ -15,19 +15,22 @@ from stylelab.soyo.adain import mix
 RATE, MOMENTUM = 0.065, 0.6
 LAYER_WEIGHTS = (0.15, 0.3, 0.6)
 CONTENT_WEIGHT = 7.0
+PLAIN = 0.15  # Below this share of the frame's mean contrast, steps fade out.
 
 
-def busyness(frame: Tensor) -> Tensor:
-    """Local contrast, 1 on average. Full-sized steps would fill a clear sky with noise."""
-    contrast = local_mean((frame - local_mean(frame, 5)).square().mean(0, keepdim=True), 7).sqrt()
-    return (contrast + 0.002) / (contrast.mean() + 0.002)
+def local_contrast(frame: Tensor) -> Tensor:
+    return local_mean((frame - local_mean(frame, 5)).square().mean(0, keepdim=True), 7).sqrt()
 
 
-def direction(gradient: Tensor, palette: Tensor, busy: Tensor) -> Tensor:
-    """The gradient as a painter would follow it: in broad marks, and in the painting's colours."""
+def direction(gradient: Tensor, palette: Tensor, contrast: Tensor) -> Tensor:
+    """The gradient as a painter would follow it: in broad marks, in the painting's colours, and
+    most where the frame is busy."""
     broad = 0.3 * gradient + 0.7 * local_mean(gradient, 3) + 4 * blur(gradient, 4)
-    step = busy * torch.einsum("dc,chw->dhw", palette, broad)
-    return 2 * (step / (2 * step.square().mean().sqrt() + 1e-20)).tanh()
+    step = (contrast + 0.002) * torch.einsum("dc,chw->dhw", palette, broad)
+    step = 2 * (step / (2 * step.square().mean().sqrt() + 1e-20)).tanh()
+    # In a clear sky the gradient is only magnified rounding noise, and would shimmer.
+    plain = PLAIN * contrast.mean() + 0.002
+    return step * contrast**2 / (contrast**2 + plain**2)
 
 
 def polish(
@@ -57,12 +60,12 @@ def polish(
             layout = network.places(network(source))
         wanted, palette = [mix(weight, g) for g in grams], mix(weight, palettes)
         rate = RATE * min(1, 2 * strength) * palette.diag().mean().sqrt()
-        busy, velocity = busyness(frame), torch.zeros_like(frame)
+        contrast, velocity = local_contrast(frame), torch.zeros_like(frame)
         for step in range(steps):
             with torch.enable_grad():
                 frame = frame.detach().requires_grad_()
                 [gradient] = torch.autograd.grad(loss(frame, wanted, layout), frame)
-            velocity = MOMENTUM * velocity + direction(gradient, palette, busy)
+            velocity = MOMENTUM * velocity + direction(gradient, palette, contrast)
             frame = (frame.detach() - rate * (1 - step / steps) * velocity).clamp(0, 1)
         return frame
 

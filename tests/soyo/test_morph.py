@@ -31,6 +31,23 @@ def test_with_one_style_a_still_scene_stays_still(clip, styles):
     assert psnr(frames[1:], frames[:1]).min() > 45
 
 
+def test_a_passer_by_leaves_the_background_calmer_than_in_frames_made_alone(picture):
+    scene, style = picture("rocket", 64).repeat(4, 1, 1, 1), picture("mosaic", 64)
+    for i, frame in enumerate(scene):
+        frame[:, 48:60, 12 * i : 12 * i + 12] = i % 2
+    together = morph(scene, style, window=3).frames
+    alone = torch.cat([morph(frame[None], style).frames for frame in scene])
+    calm, restless = (x[..., :40, :].diff(dim=0).abs().mean() for x in (together, alone))
+    assert calm < restless / 2
+    assert psnr(together[3, :, 48:60, 36:48], alone[3, :, 48:60, 36:48]) > 35  # And no ghost.
+
+
+def test_a_fade_to_black_ends_black(clip, styles):
+    fade = clip[:3] * torch.tensor([1, 0.02, 0])[:, None, None, None]
+    frames = morph(fade, styles[1]).frames
+    assert frames[0].mean() > 0.3 and frames[1].mean() < 0.05 and frames[2].max() == 0
+
+
 @pytest.mark.parametrize("pacing", ["even", "asdm", "linear"])
 def test_a_timeline_is_pure_at_its_times(pacing, clip, styles):
     result = morph(clip[0], styles, at=[1 / 24, 3 / 24, 6 / 24], pacing=pacing, cross_frame=False)

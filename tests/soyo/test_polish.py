@@ -47,3 +47,11 @@ def test_a_polish_does_not_magnify_a_small_change(picture):
     frames = torch.stack([photo, (photo + 0.002 * torch.randn_like(photo)).clamp(0, 1)])
     polished = polish(frames, frames, [painting], torch.ones(2, 1), 5)
     assert psnr(*polished) > 40 > psnr(polished[0], photo)
+
+
+def test_a_polish_leaves_a_flat_region_flat(picture):
+    photo, painting = picture("coffee", 96).clone(), picture("mosaic", 96)
+    photo[:, :48] = 0.3
+    frame = (photo + 0.002 * torch.randn_like(photo)).clamp(0, 1)[None]
+    polished = polish(frame, photo[None], [painting], ONE, 5)
+    assert psnr(polished[..., :32, :], frame[..., :32, :]) > 55 > 40 > psnr(polished, frame)
