@@ -138,8 +138,8 @@ class MorphTable(ShuffleTable):
     def morph(self, frames: Tensor, count: int, styles: Tensor, recipe: Recipe) -> Tensor:
         clip = open_clip(frames.cpu().squeeze(0), frames=count)
         job = Job(self.model, clip, [*styles], recipe, count, None, Checkpoints(None), self.invert)
-        positions = job.paced(linear_positions(clip.times[:-1], len(styles), None))
-        return torch.stack(list(job.frames(positions))).to(self.device)
+        linear = linear_positions(clip.times[:-1], len(styles), None)
+        return torch.stack(list(job.frames(job.paced(linear), linear))).to(self.device)
 
     def make(self, method: str, content: Tensor, style: Tensor) -> Tensor:
         """A lone frame becomes the animation on which pacing is measured."""

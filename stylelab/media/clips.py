@@ -64,7 +64,7 @@ def from_images(sources: Sequence[images.ImageSource]) -> Clip:
             raise ValueError(f"{images.name_of(source)}: not the size of the first frame; move it")
 
     def read(shape: Shape) -> Iterator[Tensor]:
-        return (resize(images.read_image(s, min(shape)), shape) for s in sources)
+        return (resize(images.read_image(s, min(shape)), shape).cpu() for s in sources)
 
     return Clip(first, even_times(len(sources)), read)
 

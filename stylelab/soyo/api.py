@@ -148,11 +148,11 @@ def morph(
         print(f"{len(clip)} frames, {shape}, model {model.name} on {model.device}", file=sys.stderr)
     with showing_progress(job, chosen.progress):
         positions = job.paced(linear)
-        frames = list(job.frames(positions)) if output is None else deque(job.frames(positions), 0)
+        frames = deque(job.frames(positions, linear), None if output is None else 0)
     if output is None:
         clip = replace(clip, read=lambda _: iter(frames))
     else:  # Every window is on disk by now, so this second pass only encodes.
-        save_video(job.frames(positions), clip, output, chosen.force)
+        save_video(job.frames(positions, linear), clip, output, chosen.force)
         job.checkpoints.clear()
         clip = open_clip(output, frames=len(clip))
     return MorphResult(clip, positions.tolist(), model.name, path, inputs)

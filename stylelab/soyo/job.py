@@ -134,13 +134,15 @@ class Job:
                 positions[inside] = first + alphas
         return positions
 
-    def frames(self, positions: np.ndarray) -> Iterator[Tensor]:
+    def frames(self, positions: np.ndarray, linear: np.ndarray) -> Iterator[Tensor]:
+        """`linear` is the positions before pacing: how fast the look changes to the eye."""
+
         def finish(image: Tensor, source: Tensor) -> Tensor:
             return (composite(image.cpu(), source, self.mask) * 255).round().byte()
 
         pairs = ((x / 255, source) for x, source in self.each_window(positions, None, finish))
         if self.recipe.steady:
-            return ((x * 255).round() / 255 for x in calmed(pairs, positions.tolist(), self.mask))
+            return ((x * 255).round() / 255 for x in calmed(pairs, linear.tolist(), self.mask))
         return (frame for frame, _ in pairs)
 
     def calls_per_frame(self, stop_after: int | None) -> int:
