@@ -49,7 +49,7 @@ def test_even_pacing_halves_the_unevenness_that_real_lpips_sees(picture):
         path_steps(stylelab.morph(photo, styles, model="pocket", frames=9, pacing=p).frames)
         for p in ("even", "linear")
     )
-    assert unevenness(even) < unevenness(linear) / 2 and balance(even) < 0.05
+    assert unevenness(even) < unevenness(linear) / 2 and balance(even) < balance(linear) / 2
 
 
 def test_a_timeline_holds_before_and_after_its_styles():
