@@ -4,26 +4,36 @@ Mutual information is greatest when one image is a function of the other. Among 
 of a fixed set of values, matching ranks gives such a function, with no optimisation at all.
 """
 
+from itertools import pairwise
+
 import torch
 from torch import Tensor
 
 from stylelab.media.pixels import blur, resize, scaled, shape_of
-from stylelab.pixelshuffler.colour import OPPONENT, pixels, recolour
+from stylelab.pixelshuffler.colour import BLOCK, OPPONENT, pixels, recolour
 
 # Cut into 64 bands of brightness, each of those into 8 by one hue axis, and so on.
-CUTS = ((0, 64), (1, 8), (2, 8), (0, 1))
+BANDS, CUTS = 64, ((1, 8), (2, 8), (0, 1))
 DRAFT_SIZE, DRAFT_ROUNDS = 96, 4
 
 
 def ranking(colours: Tensor) -> Tensor:
     """Row indices in order of brightness band, then hue, then exact brightness."""
-    order = position = torch.arange(len(colours), device=colours.device)
-    groups = 1
-    for axis, parts in CUTS:
-        value = ((colours[order, axis] + 8) * 2**20).long()  # Integers sort several times faster.
-        order = order[(position * groups // len(order) * 2**24 + value).argsort(stable=True)]
-        groups *= parts
-    return order
+    levels = (colours + 8).mul_(2**20).int()  # Integers sort several times faster.
+    count, by_brightness = len(levels), levels[:, 0].argsort(stable=True)
+
+    def refine(start: int, stop: int) -> Tensor:
+        rows, position = by_brightness[start:stop], torch.arange(start, stop, device=levels.device)
+        own, order, groups = levels.index_select(0, rows), position - start, BANDS
+        for axis, parts in CUTS:
+            keys = position * groups // count * 2**24 + own[order, axis]
+            order, groups = order[keys.argsort(stable=True)], groups * parts
+        return rows[order]
+
+    # Bands are independent, so a large photo can take a few at a time.
+    bands = [*range(0, BANDS, max(1, BANDS * BLOCK // count)), BANDS]
+    edges = [-(-band * count // BANDS) for band in bands]
+    return torch.cat([refine(*span) for span in pairwise(edges)])
 
 
 def match_ranks(guide: Tensor, style: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """What every lesson does first."""
 
+import gc
 import inspect
 import os
 from typing import TypeVar
@@ -50,5 +51,6 @@ def start_diffusion(model: str, device: str, size: int | None) -> tuple[Backbone
     """`start`, and also load the backbone and pick a size that suits it."""
     backbone = load_backbone(model, start(device))
     size = size or quick(192 if backbone.family == "pocket" else 512, 64)
+    gc.freeze()  # Or a sweep through all of diffusers' objects would now and then stall a slider.
     print(f"Backbone {backbone.name}, {size} px")
     return backbone, size

@@ -85,3 +85,12 @@ def test_transport_matches_mean_and_covariance():
     assert torch.allclose(moved.mean(0), targets.mean(0), atol=1e-3)
     assert torch.allclose(moved.T.cov(), targets.T.cov(), atol=1e-2)
     assert torch.allclose(matrix, matrix.T, atol=1e-3)  # The least motion has no rotation in it.
+
+
+@pytest.mark.parametrize("method", ["sort", "patch"])
+def test_working_in_blocks_changes_nothing(method, picture, monkeypatch):
+    images = picture("coffee", 45, 61), picture("mosaic", 50)
+    whole = stylelab.shuffle(*images, method=method)
+    for module in ("colour", "sort", "patch"):
+        monkeypatch.setattr(f"stylelab.pixelshuffler.{module}.BLOCK", 301)
+    assert stylelab.shuffle(*images, method=method).field.equal(whole.field)
