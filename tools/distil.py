@@ -16,11 +16,11 @@ from tqdm import trange
 
 from stylelab.features import GRAM_LAYERS, gram, gram_distance, lpips_network, vgg_features
 from stylelab.media.pixels import local_mean
+from stylelab.pixelshuffler.colour import recolour
 from stylelab.pocket.pictures import paint, view
 from stylelab.pocket.train import as_matrix
 from stylelab.pocket.vgg import STAGES, PocketVgg
 from stylelab.runtime import mixed_precision, pick_device
-from stylelab.statistics import transport
 
 SIDE, PAIRS, STEPS = 64, 4, 9000
 LAYERS = GRAM_LAYERS[:3]
@@ -28,10 +28,8 @@ LAYERS = GRAM_LAYERS[:3]
 
 def restyled(photo: Tensor, painting: Tensor, rng: Random) -> Tensor:
     """A crude stylisation: the painting's palette, and some of its grain."""
-    ours, theirs = photo.flatten(1).T, painting.flatten(1).T
-    matrix, offset = transport(ours, theirs)
     grain = painting - local_mean(painting, rng.choice((3, 7, 15)))
-    return ((ours @ matrix + offset).T.view_as(photo) + rng.random() * grain).clamp(0, 1)
+    return (recolour(photo, painting) + rng.random() * grain).clamp(0, 1)
 
 
 def neighbours(images: list[Image.Image], rng: Random) -> Tensor:
