@@ -97,11 +97,16 @@ def in_srgb(image: Image.Image, shape: Shape) -> Tensor:
 
 def read_image(source: ImageSource, size: float | None = None) -> Tensor:
     """Like `load_image`, but with a fourth channel if the image has transparency."""
-    if isinstance(source, Tensor):
-        return resize(checked(source), scaled(shape_of(source), size)).clamp(0, 1)
-    with opened(source) as image:
-        shape = scaled(upright_shape(image), size)
+
+    def affordable(own: Shape) -> Shape:
+        shape = scaled(own, size)
         require_memory(32 * shape[0] * shape[1])
+        return shape
+
+    if isinstance(source, Tensor):
+        return resize(checked(source), affordable(shape_of(source))).clamp(0, 1)
+    with opened(source) as image:
+        shape = affordable(upright_shape(image))
         if image is not source:
             image.draft(None, (2 * min(shape),) * 2)  # A huge JPEG need not be decoded in full.
         return in_srgb(image, shape)

@@ -127,3 +127,8 @@ def test_masks_may_be_grey_boolean_or_cut_out():
         assert torch.equal(load_mask(source, (8, 12)), wanted)
     with pytest.raises(ValueError, match="aspect ratio"):
         load_mask(wanted, (120, 80))
+
+
+def test_a_tensor_is_not_enlarged_beyond_memory():
+    with pytest.raises(MemoryError, match="GB of memory"):
+        stylelab.load_image(torch.rand(3, 4, 4), size=10**6)
