@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 from torch.utils.flop_counter import FlopCounterMode
 
 import stylelab
@@ -21,10 +22,16 @@ from stylelab.soyo.timeline import windows
 from tests.oracles import SD15_LAYERS, SD15_SCHEDULE, PlainSoyo, sd15_unet
 from tools.timing import DEVICE, compare, seconds
 
+Work = Callable[[], object]
 TIMED = DEVICE.type == "cuda"
 WHERE = DEVICE if TIMED else torch.device("meta")
 RECIPE, FRAMES = DEFAULTS["sd"], 48
 UNCHECKED = patch("stylelab.soyo.backbone.finite", lambda x, _: x)  # Meta tensors hold no values.
+# A fused kernel reads Q, K and V, and never stores the attention matrix, as meta's stand-in would.
+FUSED = patch(
+    "torch.nn.functional.scaled_dot_product_attention",
+    lambda q, k, v, **_: q + (k.sum() + v.sum()),
+)
 
 
 class Unchanged:
@@ -33,20 +40,26 @@ class Unchanged:
     encode = decode = staticmethod(lambda z: z)
 
 
-class HeldBytes(TorchDispatchMode):
-    """The most bytes that the tensors made inside it hold at one time."""
+def tensors(nested: Any) -> list[torch.Tensor]:
+    return [x for x in tree_leaves(nested) if isinstance(x, torch.Tensor)]
+
+
+class Bytes(TorchDispatchMode):
+    """The most that tensors made inside it hold at one time, and all that is read or written."""
 
     def __init__(self) -> None:
         super().__init__()
         self.live: WeakKeyDictionary[Any, int] = WeakKeyDictionary()
-        self.peak = 0
+        self.peak = self.moved = 0
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **kwargs or {})
-        for x in result if isinstance(result, tuple | list) else [result]:
-            if isinstance(x, torch.Tensor):
-                self.live[x.untyped_storage()] = x.untyped_storage().nbytes()
+        for x in tensors(result):
+            self.live[x.untyped_storage()] = x.untyped_storage().nbytes()
         self.peak = max(self.peak, sum(self.live.values()))
+        if not func.is_view and func is not torch.ops.aten._unsafe_view.default:
+            touched = tensors([args, result])
+            self.moved += sum(min(x.nbytes, x.untyped_storage().nbytes()) for x in touched)
         return result
 
 
@@ -56,16 +69,25 @@ def backbone(codec: Any, scale: int) -> Backbone:
     return Backbone("sd15", unet, codec, scale, schedule, False, prompt)
 
 
-def cost(work: Callable[[], object]) -> float:
-    if TIMED:
-        return seconds(work)
+def teraflops(work: Work) -> float:
     with FlopCounterMode(display=False) as counter:
         work()
     return counter.get_total_flops() / 1e12
 
 
-@UNCHECKED
+def terabytes(work: Work) -> float:
+    with FUSED, Bytes() as counter:
+        work()
+    return counter.moved / 1e12
+
+
 def sd15_speed() -> None:
+    for unit, cost in ({"s": seconds} if TIMED else {"TFLOP": teraflops, "TB": terabytes}).items():
+        against_the_paper(cost, unit)
+
+
+@UNCHECKED
+def against_the_paper(cost: Callable[[Work], float], unit: str) -> None:
     """One step each way stands for all of them."""
     with WHERE:
         model, z = backbone(Unchanged(), 1), torch.randn(FRAMES, 4, 64, 64)
@@ -89,7 +111,6 @@ def sd15_speed() -> None:
         spans = [len(w.span) for w in windows(FRAMES, window, OVERLAP)]
         frames = steps * sum(sum(step_costs(count, True)) for count in spans)
         name = f"SD 1.5, {FRAMES} frames, window {window}, of which pacing {probes / frames:.1%}"
-        unit = "s" if TIMED else "TFLOP"
         compare(name, frames + probes + 2 * single, theirs, "plain transcription", unit)
 
 
@@ -100,13 +121,11 @@ def sd15_memory() -> None:
 
     blocks = [("DownEncoderBlock2D",) * 4, ("UpDecoderBlock2D",) * 4, (128, 256, 512, 512)]
     count, recipe = WINDOW["sd"] + 2 * OVERLAP, replace(RECIPE, steps=2)
-    # A fused kernel never holds the attention matrix, as meta's stand-in for it would.
-    fused = patch("torch.nn.functional.scaled_dot_product_attention", lambda q, *_, **__: q + 0)
     with torch.device("meta"):
         vae = AutoencoderKL(3, 3, *blocks, layers_per_block=2).requires_grad_(False)
         model = backbone(VaeCodec(vae), 8)
         frames, weights = torch.rand(count, 3, 512, 512), torch.rand(count, 2)
-    with fused, HeldBytes() as held:
+    with FUSED, Bytes() as held:
         looks = [invert(model, frames[:1], recipe) for _ in range(2)]
         stylise(model, invert(model, frames, recipe, video=True), looks, weights, recipe)
     a_step = sum(x.nbytes for x in looks[0].tokens.values()) / recipe.steps
