@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from functools import cache
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -21,10 +22,23 @@ def channel_statistics(x: Tensor) -> tuple[Tensor, Tensor]:
     return mean, (variance + 1e-12).sqrt()  # A flat channel must still have a gradient.
 
 
+class OwnProduct(torch.autograd.Function):
+    """X^T X. Autograd would differentiate each factor apart, and add them across two layouts."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor) -> Tensor:
+        ctx.save_for_backward(x)
+        return x.mT @ x
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        return ctx.saved_tensors[0].to(gradient) @ (gradient + gradient.mT)
+
+
 def gram(features: Tensor) -> Tensor:
     """G = F F^T / HW: how strongly each pair of channels fires together."""
-    flat = features.flatten(-2)
-    return (flat @ flat.mT).float() / flat.shape[-1]
+    places = features.movedim(-3, -1).flatten(-3, -2)
+    return OwnProduct.apply(places).float() / places.shape[-2]
 
 
 def imagenet_normalised(images: Tensor) -> Tensor:

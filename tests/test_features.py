@@ -32,6 +32,14 @@ def test_gram(picture):
     assert gram_distance([1.5 * g for g in theirs], theirs) == pytest.approx(0.5)
 
 
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+def test_grams_gradient_is_autograds(layout):
+    features = torch.rand(2, 4, 5, 6).to(memory_format=layout).requires_grad_()
+    plain, upstream = torch.einsum("nchw,ndhw->ncd", features, features) / 30, torch.randn(2, 4, 4)
+    [ours], [theirs] = (torch.autograd.grad(g, features, upstream) for g in (gram(features), plain))
+    assert torch.allclose(ours, theirs, atol=1e-6)
+
+
 class NotATensor:
     pass
 
