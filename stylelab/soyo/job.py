@@ -66,6 +66,16 @@ class Job:
             seen = steadied(frame, seen) if self.recipe.steady and seen is not None else frame
             yield source, seen
 
+    def stylised(
+        self, content: Inversion, looks: list[Inversion], weights: Tensor, stop_after: int | None
+    ) -> Tensor:
+        """A still that holds its style all through a window is stylised once."""
+        held = self.clip.still and (weights == weights[0]).all()
+        needed = (weights[:1] if held else weights).to(self.backbone.device)
+        self.skipped_calls += (len(weights) - len(needed)) * self.calls_per_frame(stop_after)
+        images = stylise(self.backbone, content, looks, needed, self.recipe, stop_after)
+        return images.expand(len(weights), -1, -1, -1)
+
     def each_window(
         self,
         positions: np.ndarray,
@@ -79,9 +89,8 @@ class Job:
             used, weights = style_weights(positions[window.span], self.order)
             key = self.checkpoints.key(stop_after, window, used, weights, *sources, frames[0])
             if (done := self.checkpoints.load(key)) is None:
-                looks, weights = self.looks(used), weights.to(self.backbone.device)
-                content = self.content(window.span, frames)
-                images = stylise(self.backbone, content, looks, weights, self.recipe, stop_after)
+                looks, content = self.looks(used), self.content(window.span, frames)
+                images = self.stylised(content, looks, weights, stop_after)
                 done = list(map(keep, images[window.kept], sources[window.kept]))
                 del content, looks  # Or two windows' records would be held at once.
                 self.checkpoints.save(key, done)

@@ -70,6 +70,16 @@ def test_a_still_is_inverted_once(clip, styles, pocket):
     assert sum(seen) == 3 * (1 + 2 + 8)
 
 
+@pytest.mark.parametrize("cross_frame", [False, True])
+def test_a_held_still_is_stylised_once_a_window(cross_frame, clip, styles, pocket):
+    seen, how = [], {"precision": "float32", "device": "cpu", "cross_frame": cross_frame}
+    with pocket.unet.register_forward_hook(lambda _, inputs, __: seen.append(len(inputs[0]))):
+        held = morph(clip[0], styles[0], frames=6, window=3, steps=3, **how).frames
+    assert sum(seen) == 3 * (1 + 1 + 2)
+    each = morph(clip[:1].expand(6, -1, -1, -1), styles[0], steps=3, **how).frames
+    assert held.shape == each.shape and psnr(held, each).min() > 45
+
+
 def test_mask_and_strength(clip, styles):
     mask = (torch.arange(64) < 32).expand(36, 64)
     frames = morph(clip[:2], styles[0], mask=mask).frames
