@@ -10,6 +10,7 @@ import sys
 import tempfile
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import torch
 
@@ -73,6 +74,8 @@ def morph() -> None:
     ours = seconds(partial(run, clip), 1)
     paper = seconds(partial(run, clip, preset="paper", window=48), 1)
     compare("morph, 48 frames of 256 x 256, pocket", ours, paper, "paper preset in one window")
+    with patch("torch.cpu._is_avx512_bf16_supported", lambda: False):
+        print(f"the same, without a CPU's bfloat16: {seconds(partial(run, clip), 1):.1f} s")
     source = save_video(clip.cpu(), open_clip(clip), "clip.mp4")
     print("the same, command:", command("morph", source, *STYLES, "-o", "x.mp4", "--model=pocket"))
     model = stylelab.load_backbone("pocket")

@@ -15,7 +15,7 @@ from stylelab.pocket.vgg import pocket_vgg, squared_distance
 ASDM_LAYERS = ("1_1", "2_1", "3_1", "4_1")
 ROUGH, CLOSE = 5, 9  # Frames in the two looks that even pacing takes. They share their ends.
 PROBES, PROBE_STEPS = ROUGH + CLOSE - 2, 10
-LENGTH_POWER = 0.6  # A length is the root of a squared distance, but this one saturates.
+SCALES = (1, 2, 4)  # Shrinking a frame shows a shallow network what a deep one would see.
 
 
 def asdm_steps(recipe: Recipe) -> int:
@@ -58,9 +58,13 @@ def asdm_curve(
 def visible_change(frames: Tensor) -> np.ndarray:
     """How far the look travels from each frame to the next, by the pocket VGG."""
     network = pocket_vgg(frames.device)
-    places = torch.cat([network.places(network(frame)) for frame in frames])
-    places = F.avg_pool2d(places, 4, ceil_mode=True)  # Grain that shifts is no change of look.
-    return squared_distance(places[:-1], places[1:]).cpu().numpy() ** LENGTH_POWER
+
+    def squared_steps(scale: int) -> Tensor:
+        shrunk = F.avg_pool2d(frames, scale, ceil_mode=True)
+        places = torch.cat([network.places(network(frame)) for frame in shrunk])
+        return squared_distance(places[:-1], places[1:])
+
+    return torch.stack([*map(squared_steps, SCALES)]).sum(0).sqrt().cpu().numpy()
 
 
 def even_curve(alphas: np.ndarray, changes: np.ndarray, frames: int) -> np.ndarray:

@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 import stylelab
 from stylelab.bench.metrics import balance, path_steps, unevenness
-from stylelab.soyo.pacing import asdm_curve, crossing, even_curve
+from stylelab.soyo.pacing import asdm_curve, crossing, even_curve, visible_change
 from stylelab.soyo.timeline import in_windows, linear_positions, style_weights, windows
 
 
@@ -32,6 +33,14 @@ def test_crossings():
 def test_even_curves_rise_from_0_to_1(changes):
     curve = even_curve(np.linspace(0, 1, len(changes) + 1), np.array(changes), 33)
     assert curve[[0, -1]] == pytest.approx([0, 1]) and (np.diff(curve) >= -1e-9).all()
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 7), (45, 64)])
+def test_visible_change_is_a_length_at_any_size(shape):
+    a, b, c = torch.rand(3, 3, *shape)
+    aa, ab, bc, ca, ac = visible_change(torch.stack([a, a, b, c, a, c]))
+    assert aa == 0 < ac <= ab + bc
+    assert ac == pytest.approx(ca)
 
 
 def test_even_pacing_inverts_a_known_curve():
