@@ -9,7 +9,6 @@ from random import Random
 
 import torch
 import torch.nn.functional as F
-from PIL import Image
 from safetensors.torch import save_file
 from torch import Tensor
 from tqdm import trange
@@ -17,13 +16,15 @@ from tqdm import trange
 from stylelab.features import GRAM_LAYERS, gram, gram_distance, lpips_network, vgg_features
 from stylelab.media.pixels import local_mean
 from stylelab.pixelshuffler.colour import recolour
-from stylelab.pocket.pictures import paint, view
-from stylelab.pocket.train import as_matrix
 from stylelab.pocket.vgg import STAGES, PocketVgg
 from stylelab.runtime import mixed_precision, pick_device
+from stylelab.training.bank import Bank, Role, pictures_in
+from stylelab.training.muon import Muon
 
 SIDE, PAIRS, STEPS = 64, 4, 9000
 LAYERS = GRAM_LAYERS[:3]
+PICTURES = Role({"photo": 2 / 3, "generated": 1 / 3}, zoom=(1, 3), wildness=0.4, turned=0.5)
+BASIS_VIEWS = 256  # From which the principal components of VGG16's features are found.
 
 
 def restyled(photo: Tensor, painting: Tensor, rng: Random) -> Tensor:
@@ -32,9 +33,9 @@ def restyled(photo: Tensor, painting: Tensor, rng: Random) -> Tensor:
     return (recolour(photo, painting) + rng.random() * grain).clamp(0, 1)
 
 
-def neighbours(images: list[Image.Image], rng: Random) -> Tensor:
+def neighbours(bank: Bank, rng: Random) -> Tensor:
     """Two frames of a morph, or a picture and a step away from it."""
-    photo, *paintings = (view(rng.choice(images), SIDE, rng) for _ in range(3))
+    photo, *paintings = bank.views(PICTURES, 3, SIDE, rng)
     first, last = (restyled(photo, painting, rng) for painting in paintings)
     step = 0.08 * 12 ** rng.random()
     if rng.random() < 0.3:  # What a gradient step would exploit, if the student were blind to it.
@@ -55,15 +56,15 @@ def relative_error(ours: Tensor, wanted: Tensor) -> Tensor:
     return (error / (energy + 0.1)).mean()
 
 
-def distil(photos: list[Image.Image], output: Path, steps: int) -> None:
+def distil(photos: list[Path], output: Path, steps: int) -> None:
     rng, device = Random(0), pick_device()
     torch.manual_seed(0)
-    images = photos + [paint(image, rng) for image in photos[::2]]
+    bank = Bank(photos, [], generated=len(photos) // 2 + 1, device=torch.device("cpu"))
     judge, student = (
         lpips_network("vgg", device),
         PocketVgg().to(device, memory_format=torch.channels_last),
     )
-    seen = vgg_features(torch.stack([view(x, SIDE, rng) for x in images[::3]]).to(device), LAYERS)
+    seen = vgg_features(bank.views(PICTURES, BASIS_VIEWS, SIDE, rng).to(device), LAYERS)
     bases = []
     for features, widths in zip(seen, STAGES, strict=True):
         energy, vectors = torch.linalg.eigh(gram(features).mean(0))
@@ -71,13 +72,12 @@ def distil(photos: list[Image.Image], output: Path, steps: int) -> None:
     kernels = [w for w in student.stages.parameters() if w.ndim == 4]
     for kernel in kernels:
         torch.nn.init.kaiming_normal_(kernel)
-    matrices = [as_matrix(w.detach()) for w in kernels]
     optimisers = [
-        torch.optim.Muon(matrices, weight_decay=0.02, adjust_lr_fn="match_rms_adamw"),
+        Muon(kernels, weight_decay=0.02),
         torch.optim.Adam([w for w in student.parameters() if not any(w is k for k in kernels)]),
     ]
     for step in (bar := trange(steps, mininterval=20)):
-        batch = torch.cat([neighbours(images, rng) for _ in range(PAIRS)]).to(device)
+        batch = torch.cat([neighbours(bank, rng) for _ in range(PAIRS)]).to(device)
         with mixed_precision(device):
             teacher, hidden = vgg_features(batch, LAYERS), student(batch)
             wanted = [F.conv2d(x, basis) for x, basis in zip(teacher, bases, strict=True)]
@@ -91,8 +91,6 @@ def distil(photos: list[Image.Image], output: Path, steps: int) -> None:
         student.zero_grad()
         (0.3 * errors[0] + errors[1] + 2 * errors[2] + texture + 0.3 * miss).backward()
         torch.nn.utils.clip_grad_norm_(student.parameters(), 1)
-        for matrix, kernel in zip(matrices, kernels, strict=True):
-            matrix.grad = as_matrix(kernel.grad)
         for optimiser in optimisers:
             optimiser.param_groups[0]["lr"] = 3e-3 * min(
                 (step + 1) / 50, 1.3 * (1 - step / steps), 1
@@ -107,5 +105,4 @@ def distil(photos: list[Image.Image], output: Path, steps: int) -> None:
 
 if __name__ == "__main__":
     folder, output, *steps = sys.argv[1:]
-    photos = [Image.open(path).convert("RGB") for path in sorted(Path(folder).glob("*.jpg"))]
-    distil(photos, Path(output), int(*steps or [STEPS]))
+    distil(pictures_in(Path(folder)), Path(output), int(*steps or [STEPS]))

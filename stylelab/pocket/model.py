@@ -44,7 +44,7 @@ def build_unet() -> Any:
     return UNet2DConditionModel(
         in_channels=CHANNELS,
         out_channels=CHANNELS,
-        block_out_channels=(64, 96, 96),
+        block_out_channels=(96, 128, 160),
         layers_per_block=(1, 2, 2),
         down_block_types=("DownBlock2D",) * 3,
         mid_block_type=None,
