@@ -1,4 +1,4 @@
-"""Training-free style transfer: `shuffle` stylises a photo, and `morph` a video.
+"""Training-free style transfer: `paint` and `shuffle` stylise a photo, and `morph` a video.
 
 The names below are imported on first use, so that `import stylelab` does not wait for torch.
 """
@@ -6,9 +6,10 @@ The names below are imported on first use, so that `import stylelab` does not wa
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 HOMES = {
+    "paint": "api.paint",
     "shuffle": "pixelshuffler.api",
     "deform": "pixelshuffler.deform",
     "mutual_information": "pixelshuffler.information",

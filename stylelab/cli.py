@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 
 import stylelab
-from stylelab.options import BenchOptions, MorphOptions, Options, ShuffleOptions
+from stylelab.options import BenchOptions, MorphOptions, Options, PaintOptions, ShuffleOptions
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, help="Training-free style transfer.")
 bench = typer.Typer(rich_markup_mode=None, help="Rerun the papers' tables.")
@@ -41,10 +41,28 @@ def with_flags(options: type[Options]) -> Callable[[Any], Any]:
 
 @app.command()
 def demo(output: Annotated[Path, typer.Option(*OUTPUT)] = Path("outputs")) -> None:
-    """Stylise a bundled photo and morph a bundled clip. Needs no download."""
+    """Paint some bundled photos and morph a bundled clip. Needs no download."""
     from stylelab.demo import run
 
     print(*run(output), sep="\n")
+
+
+@app.command()
+@with_flags(PaintOptions)
+def paint(
+    photo: str,
+    styles: list[str],
+    output: Annotated[
+        str, typer.Option(*OUTPUT, help="A picture to write; for several, a folder.")
+    ],
+    **options: Any,
+) -> None:
+    """Paint PHOTO, or each photo in that folder, in the manner of each of the paintings STYLES."""
+    PaintOptions(**options)
+    result = stylelab.paint(photo, styles, output, **options)
+    print(output)
+    if getattr(result, "skipped", None):
+        raise typer.Exit(1)
 
 
 @app.command()
@@ -94,13 +112,19 @@ bench.command("morph", help="SOYO's Tables 1 and 2 and Figs. 7 and 8.")(table_co
 def train(
     images: Path,
     output: Annotated[Path, typer.Option(*OUTPUT, help="A new folder, or one to resume.")],
-    scale: Annotated[float, typer.Option(min=0, help="Multiplies every stage's steps.")] = 1.0,
+    start: Annotated[
+        str | None, typer.Option("--from", help="pocket or a backbone's folder, to fine-tune it.")
+    ] = None,
+    photos: Annotated[
+        Path | None, typer.Option(help="A folder of photos to practise on, if not the default.")
+    ] = None,
+    scale: Annotated[float, typer.Option(min=0, help="Multiplies the number of steps.")] = 1.0,
     device: str = "auto",
 ) -> None:
-    """Train a pocket backbone on the folder IMAGES, for use with morph --model."""
-    from stylelab.pocket.train import train_on_folder
+    """Train a pocket backbone on the folder IMAGES, for use with --model."""
+    from stylelab.training.train import train
 
-    train_on_folder(images, output, scale, device)
+    train(images, output, scale=scale, device=device, start=start, photos=photos)
 
 
 def spread_times(arguments: list[str]) -> list[str]:

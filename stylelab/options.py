@@ -102,37 +102,73 @@ class Recipe:
     adain: bool = True
     adain_until: int = 400
     asdm_lambda: float = 5.0
-    retouch: float = 0.0
-    polish: int = 0
+    skip_first: bool = False  # Spend no step on t = 1.
+    repeat_edges: bool = False  # Hide from the UNet where in the picture it is.
+    grain: float = 0.0
+    brush: str | None = None  # None is one pass at the frames' own size.
+    keep_colours: bool = False
     steady: bool = False
 
 
 PAPER = Recipe()
 DEFAULTS = {
     "pocket": Recipe(
-        steps=3,
+        steps=1,
+        skip_first=True,
         pacing="even",
         blend="outputs",
-        layers=1,
         cross_frame=False,
-        adain_until=0,
-        temperature=0.7,
-        retouch=0.6,
-        polish=5,
+        temperature=1.2,
+        repeat_edges=True,
+        grain=0.045,
+        brush="medium",
         steady=True,
     ),
     "sd": Recipe(pacing="even"),  # Nothing that alters a frame has been measured on its weights.
 }
 SIZE = {"pocket": 256, "sd": 512}
 WINDOW = {"pocket": 8, "sd": 12}
+# The canvases that each brush paints on, coarse to fine, as the side of a square of equal area.
+BRUSHES = {"fine": (512,), "medium": (256, 512), "broad": (128, 256, 512)}
 
 
 @dataclass(frozen=True)
-class MorphOptions(Stylising):
-    model: str | os.PathLike[str] = option(
-        "auto", "pocket, sd15, a hub id or a folder; auto is sd15 on CUDA and pocket elsewhere."
+class Diffusing(Stylising):
+    """What `paint` and `morph` share. Whatever is left as None comes from the preset's Recipe."""
+
+    brush: str | None = option(
+        None, "The size of the strokes. Default: medium on pocket.", str, tuple(BRUSHES)
     )
-    preset: str = option("default", "Our best, or SOYO as published.", choices=("default", "paper"))
+    strength: float | None = option(None, "0 is the source; 0.5 is usual.", float, (), (0, 1))
+    keep_colours: bool = option(False, "Take the strokes, and keep the source's colours.")
+    model: str | os.PathLike[str] = option(
+        "auto", "pocket, sd15, a hub id or a folder. auto is pocket, but see morph's --preset."
+    )
+    precision: str = option(
+        "auto", "The UNet's number format.", choices=("auto", "float32", "float16", "bfloat16")
+    )
+
+    def applied_to(self, preset: Recipe) -> Recipe:
+        chosen = {f.name: getattr(self, f.name, None) for f in fields(Recipe)}
+        return replace(preset, **{name: v for name, v in chosen.items() if v is not None})
+
+
+@dataclass(frozen=True)
+class PaintOptions(Diffusing):
+    size: int | None = option(None, "Shorter side. Default: the photo's.", int, (), (1, MAX_SIZE))
+
+    def recipe(self, family: str) -> Recipe:
+        preset = DEFAULTS[family]
+        return self.applied_to(replace(preset, brush=preset.brush or "fine"))
+
+
+@dataclass(frozen=True)
+class MorphOptions(Diffusing):
+    preset: str = option(
+        "default",
+        "Our best, or SOYO as published, for which --model auto is sd15 on a CUDA card with room.",
+        choices=("default", "paper"),
+    )
     at: Sequence[float] | None = option(
         None, "The second at which each style is pure. Default: evenly spread.", list[float]
     )
@@ -143,13 +179,8 @@ class MorphOptions(Stylising):
         None, "Take the first N frames, or make N of a still.", int, within=(1, 2_000_000)
     )
     window: int | None = option(None, "Frames computed together.", int, within=(1, 10**6))
-    precision: str = option(
-        "auto", "The UNet's number format.", choices=("auto", "float32", "float16", "bfloat16")
-    )
-    # The rest override the preset's Recipe.
     pacing: str | None = option(None, "How alpha rises.", str, ("even", "asdm", "linear"))
-    steps: int | None = option(None, "DDIM steps each way.", int, within=(2, 500))
-    strength: float | None = option(None, "0 is the source; 0.5 is usual.", float, (), (0, 1))
+    steps: int | None = option(None, "DDIM steps each way.", int, within=(1, 500))
     blend: str | None = option(None, "What two styles blend in.", str, ("keys", "outputs"))
     gamma: float | None = option(None, "The source's share of the queries.", float, (), (0, 1))
     temperature: float | None = option(None, "Above 1 sharpens attention.", float, (), (0.1, 10))
@@ -159,14 +190,14 @@ class MorphOptions(Stylising):
     adain: bool | None = option(None, "Apply dual-style AdaIN.", bool)
     adain_until: int | None = option(None, "t_A: AdaIN's last timestep.", int, (), (0, 1000))
     asdm_lambda: float | None = option(None, "How hard ASDM corrects.", float, (), (0, 1000))
-    retouch: float | None = option(None, "Share of fine strokes laid on.", float, (), (0, 1))
-    polish: int | None = option(None, "Gradient steps on each frame.", int, (), (0, 1000))
+    grain: float | None = option(None, "Noise for strokes to grow from.", float, (), (0, 0.2))
     steady: bool | None = option(None, "Keep still parts and blank frames quiet.", bool)
 
     def recipe(self, family: str) -> Recipe:
-        chosen = {f.name: getattr(self, f.name) for f in fields(Recipe)}
-        preset = PAPER if self.preset == "paper" else DEFAULTS[family]
-        return replace(preset, **{name: v for name, v in chosen.items() if v is not None})
+        recipe = self.applied_to(PAPER if self.preset == "paper" else DEFAULTS[family])
+        if recipe.steps == 1 and not recipe.skip_first:
+            raise ValueError("--steps must be at least 2 with the paper's schedule")
+        return recipe
 
 
 @dataclass(frozen=True)

@@ -52,3 +52,34 @@ def tiny_sd(tmp_path_factory):
         vae, CLIPTextModel(text), None, unet, scheduler, None, None, requires_safety_checker=False
     ).save_pretrained(folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def released_backbone(tmp_path_factory):
+    """A folder as version 0.1's `stylelab train` wrote it, with random weights."""
+    from diffusers import DDIMScheduler, UNet2DConditionModel
+    from safetensors.torch import save_file
+
+    from tests.oracles import SD15_SCHEDULE
+
+    torch.manual_seed(0)
+    folder = tmp_path_factory.mktemp("released")
+    UNet2DConditionModel(
+        in_channels=24,
+        out_channels=24,
+        block_out_channels=(64, 96, 96),
+        layers_per_block=(1, 2, 2),
+        down_block_types=("DownBlock2D",) * 3,
+        mid_block_type=None,
+        up_block_types=("CrossAttnUpBlock2D", "CrossAttnUpBlock2D", "UpBlock2D"),
+        attention_head_dim=2,
+        cross_attention_dim=8,
+        norm_num_groups=8,
+        time_embedding_dim=128,
+        use_linear_projection=True,
+    ).half().save_pretrained(folder / "unet")
+    scheduler = DDIMScheduler(prediction_type="v_prediction", clip_sample=False, **SD15_SCHEDULE)
+    scheduler.save_pretrained(folder / "scheduler")
+    basis = torch.linalg.qr(torch.randn(48, 24)).Q.T.reshape(24, 3, 4, 4).contiguous()
+    save_file({"basis": basis, "spread": torch.ones(24, 1, 1)}, folder / "codec.safetensors")
+    return folder

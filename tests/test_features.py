@@ -7,7 +7,7 @@ from scipy.stats import spearmanr
 from stylelab import weights
 from stylelab.features import gram, gram_distance, grams, lpips, vgg_features
 from stylelab.media.pixels import to_pil
-from stylelab.pocket.vgg import PocketVgg, pocket_vgg
+from stylelab.pocket.vgg import PocketVgg, pocket_vgg, squared_distance
 from tools.distil import distil
 
 
@@ -79,3 +79,17 @@ def test_distilling_writes_weights_that_the_pocket_vgg_loads(picture, tmp_path):
     weights = load_file(tmp_path / "vgg.safetensors")
     PocketVgg().load_state_dict(weights)
     assert all(x.isfinite().all() for x in weights.values())
+
+
+def test_the_pocket_vgg_ranks_pairs_as_lpips_does(picture):
+    photos = [picture(name) for name in ("cat", "coffee", "rocket")]
+    mixed = [
+        (photo, photo.lerp(picture(name), share))
+        for photo in photos
+        for name in ("mosaic", "ink_sketch")
+        for share in (0.1, 0.2, 0.4)
+    ]
+    a, b = map(torch.stack, zip(*mixed, strict=True))
+    network = pocket_vgg(a.device)
+    ours = squared_distance(network.places(network(a)), network.places(network(b)))
+    assert spearmanr(ours, lpips(a, b)).statistic > 0.9

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from stylelab.features import frozen, imagenet_normalised, lpips
@@ -51,14 +53,31 @@ def inception(kind: str, device: torch.device) -> Callable[[Tensor], Tensor]:
 
 
 @cache
-def embedder(kind: str, device: torch.device) -> Callable[[Tensor], Tensor]:
+def transformer(kind: str, device: torch.device) -> Any:
     from transformers import AutoModel
 
     try:
         model = AutoModel.from_pretrained(local(kind) or EMBEDDERS[kind], trust_remote_code=False)
     except OSError as error:
         raise unavailable(kind, EMBEDDERS[kind]) from error
-    model.to(device)
+    return model.to(device).requires_grad_(False)
+
+
+def marks(image: Tensor) -> Tensor:
+    """A unit vector for each 14-pixel patch, from DINOv2's last layer."""
+    pixels = imagenet_normalised(resize(image, (448, 448), "bilinear"))
+    layers = transformer("dinov2", image.device)(pixels, output_hidden_states=True).hidden_states
+    return F.normalize(layers[12][0, 1:], dim=1)
+
+
+def mark_distance(result: Tensor, style: Tensor) -> float:
+    """How unlike its closest patch in the painting each patch of the result is, on average."""
+    cosines = marks(result) @ marks(style).T
+    return float(1 - cosines.amax(1).mean())
+
+
+def embedder(kind: str, device: torch.device) -> Callable[[Tensor], Tensor]:
+    model = transformer(kind, device)
 
     def embed(images: Tensor) -> Tensor:
         images = resize(images, (224, 224))

@@ -17,6 +17,7 @@ RESAMPLES = 2000
 HEADINGS = {
     "lpips": "LPIPS ({lpips})",
     "gram": "Gram distance",
+    "marks": "Mark distance",
     "similarity": "Frame similarity ({embedding})",
     "ppl": "PPL",
     "pdv": "PDV",

@@ -16,7 +16,7 @@ from tqdm import tqdm
 from stylelab import __version__, weights
 from stylelab.bench import datasets, metrics, records
 from stylelab.bench.records import Row
-from stylelab.bench.tables import TABLES
+from stylelab.bench.tables import PAINTS, TABLES
 from stylelab.features import lpips_network
 from stylelab.media.files import writing
 from stylelab.media.images import save_image
@@ -104,10 +104,12 @@ def resolve(table: str, given: dict[str, Any]) -> dict[str, Any]:
 
 
 def identify(table: str, chosen: dict[str, Any], device: torch.device) -> Row:
-    """The settings that rows must share. Loading LPIPS now makes a failure come early."""
+    """The settings that rows must share. Loading the judges now makes a failure come early."""
     settings = {"table": table, "device": device.type, "stylelab": __version__}
     settings |= {key: chosen[key] for key in SHARED + SETTINGS[table]}
     lpips_network(chosen["lpips"], device)
+    if table == "shuffle":
+        metrics.transformer("dinov2", device)
     return settings | {"model": str(chosen["model"])}
 
 
@@ -157,7 +159,7 @@ def run(table: str, **given: Any) -> Results | None:
     backbones = {
         method: [digest(load_backbone(chosen["model"], device).unet.conv_out.weight)]
         for method in chosen["methods"]
-        if table == "morph" or method == "styleid"
+        if table == "morph" or method in ("styleid", *PAINTS)
     }
     checksum, cases, mine = cache(datasets.checksum), [], []
     for number, (content, styles) in enumerate(pairs):

@@ -8,9 +8,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from stylelab.api.paint import paint
 from stylelab.bench import metrics
 from stylelab.bench.baselines import dual_efdm, styleid
 from stylelab.bench.datasets import square
+from stylelab.beyond.coats import Easel
 from stylelab.features import gram_distance, grams, lpips
 from stylelab.media.clips import open_clip, read_frames
 from stylelab.media.pixels import cover
@@ -34,6 +36,7 @@ SHUFFLES = {
     "patch+lpips": ("patch", "mi+lpips"),
     "patch+style": ("patch", "mi+style"),
 }
+PAINTS = {"paint": None, "paint-fine": "fine", "paint-broad": "broad"}  # Their brushes.
 SOYO: dict[str, dict[str, Any]] = {  # Changes to the paper's recipe.
     "soyo": {},
     "no-attention": {"injection": False, "cross_frame": False},
@@ -78,7 +81,7 @@ class SharedInversions:
 class ShuffleTable:
     """PixelShuffler's Table 1."""
 
-    methods = (*SHUFFLES, "styleid", "content", "style")
+    methods = (*SHUFFLES, *PAINTS, "styleid", "content", "style")
 
     def __init__(self, settings: dict[str, Any], device: torch.device) -> None:
         self.settings, self.device, self.invert = settings, device, SharedInversions()
@@ -102,6 +105,10 @@ class ShuffleTable:
         if method == "styleid":
             steps = min(steps, PAPER.steps)
             return styleid(self.model, self.invert, content, style, style.new_ones(1, 1), steps)
+        if method in PAINTS:
+            how = {key: self.settings[key] for key in ("model", "seed")}
+            how |= {"brush": PAINTS[method], "device": self.device, "progress": False}
+            return paint(content[0], style[0], **how).image[None].to(self.device)
         name, loss = SHUFFLES[method]
         options = {"seed": self.settings["seed"], "steps": steps if name == "deform" else None}
         result = shuffle(
@@ -121,6 +128,7 @@ class ShuffleTable:
         return {
             "lpips": float(lpips(result, content, self.settings["lpips"])),
             "gram": float(gram_distance(fast_grams(result), wanted)),
+            "marks": metrics.mark_distance(result, style),
         }
 
 
@@ -137,7 +145,9 @@ class MorphTable(ShuffleTable):
 
     def morph(self, frames: Tensor, count: int, styles: Tensor, recipe: Recipe) -> Tensor:
         clip = open_clip(frames.cpu().squeeze(0), frames=count)
-        job = Job(self.model, clip, [*styles], recipe, count, None, Checkpoints(None), self.invert)
+        # Only the paper's schedule is shared; a brush's inversions are quick, and its own.
+        easel = Easel(self.model, recipe, invert if recipe.brush else self.invert)
+        job = Job(easel, clip, [*styles], count, None, Checkpoints(None), self.settings["seed"])
         linear = linear_positions(clip.times[:-1], len(styles), None)
         return torch.stack(list(job.frames(job.paced(linear), linear))).to(self.device)
 

@@ -41,18 +41,24 @@ def even_times(count: int) -> list[float]:
     return [i / FPS for i in range(count + 1)]
 
 
+def picture_files(folder: Path) -> list[Path]:
+    """The pictures that a folder shows, in natural order: 9 comes before 10."""
+    suffixes = (*images.SUFFIXES, ".heif", ".jfif")
+    files = sorted(folder.iterdir())
+    found = [p for p in files if p.suffix.lower() in suffixes and p.name[0] != "."]
+    return sorted(found, key=lambda p: re.sub(r"\d+", lambda n: n[0].zfill(20), p.name.lower()))
+
+
 def frame_files(folder: Path) -> list[Path]:
     """The numbered pictures in natural order. Of several series, the longest is the clip."""
-    suffixes = (*images.SUFFIXES, ".heif", ".jfif")
-    pictures = [p for p in folder.iterdir() if p.suffix.lower() in suffixes and p.name[0] != "."]
+    pictures = picture_files(folder)
     series: dict[str, list[Path]] = {}
-    for path in sorted(pictures):
+    for path in pictures:
         series.setdefault(re.sub(r"\d+", "0", path.stem.lower()), []).append(path)
     if not series:
         raise ValueError(f"{folder}: holds no images; give a folder of numbered frames")
     longest = max(series.values(), key=len)
-    files = longest if 2 * len(longest) > len(pictures) else pictures
-    return sorted(files, key=lambda p: re.sub(r"\d+", lambda n: n[0].zfill(20), p.name.lower()))
+    return longest if 2 * len(longest) > len(pictures) else pictures
 
 
 def from_images(sources: Sequence[images.ImageSource]) -> Clip:

@@ -28,6 +28,15 @@ def scaled(shape: Shape, size: float | None) -> Shape:
     return max(1, round(shape[0] * scale)), max(1, round(shape[1] * scale))
 
 
+def with_area(shape: Shape, area: float) -> Shape:
+    return scaled(shape, min(shape) * (area / (shape[0] * shape[1])) ** 0.5)
+
+
+def side_of(shape: Shape) -> float:
+    """The side of a square of the same area."""
+    return (shape[0] * shape[1]) ** 0.5
+
+
 def resize(image: Tensor, shape: Shape, mode: str = "bicubic") -> Tensor:
     """Resample the last two axes. Bicubic can overshoot [0, 1] a little."""
     if shape_of(image) == shape:

@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
@@ -20,8 +19,10 @@ from stylelab.media.pixels import (
     resize,
     scaled,
     shape_of,
+    with_area,
     without_holes,
 )
+from stylelab.media.result import Picture
 from stylelab.options import ShuffleOptions
 from stylelab.pixelshuffler import deform, patch, polish
 from stylelab.pixelshuffler.sort import match_ranks, sort
@@ -34,27 +35,14 @@ BYTES_PER_PIXEL = {"sort": 170, "patch": 220, "deform": 1200}
 
 
 @dataclass(frozen=True, repr=False)
-class ShuffleResult:
+class ShuffleResult(Picture):
     """`image` is `style` warped by `field`. All are on the CPU."""
 
     image: Tensor
     field: Tensor
     style: Tensor
-    alpha: Tensor | None = None  # The photo's transparency, if it had any.
+    alpha: Tensor | None = None
     inputs: tuple[str, ...] = ()
-
-    def save(self, path: PathLike, force: bool = False) -> Path:
-        check_output(path, images.SUFFIXES, force, self.inputs)
-        return images.save_image(self.with_alpha(), path, force)
-
-    def with_alpha(self) -> Tensor:
-        return self.image if self.alpha is None else torch.cat([self.image, self.alpha[None]])
-
-    def __repr__(self) -> str:
-        return "ShuffleResult({1} x {0})".format(*shape_of(self.image))
-
-    def _repr_jpeg_(self) -> bytes:
-        return images.preview(self.with_alpha())
 
 
 def last(steps: Iterable[T], total: int, options: ShuffleOptions) -> T:
@@ -66,7 +54,7 @@ def rearrange(content: Tensor, style: Tensor, options: ShuffleOptions) -> tuple[
     """The image, the field and the painting at working size."""
     shape = shape_of(content)
     if options.method == "patch":
-        style = resize(style, patch.with_area(shape_of(style), shape[0] * shape[1])).clamp(0, 1)
+        style = resize(style, with_area(shape_of(style), shape[0] * shape[1])).clamp(0, 1)
     else:
         style = cover(style, shape)
     if options.method == "deform":

@@ -19,10 +19,6 @@ CLOSE_ENOUGH = 0.015
 CANVAS = 512 * 512  # Pixels. Larger photos are painted at this size, so strokes keep their scale.
 
 
-def with_area(shape: Shape, area: float) -> Shape:
-    return scaled(shape, min(shape) * (area / (shape[0] * shape[1])) ** 0.5)
-
-
 def zoom_of(shape: Shape) -> float:
     return max(1, (shape[0] * shape[1] / CANVAS) ** 0.5)
 

@@ -16,21 +16,25 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
+from stylelab.beyond.canvases import canvases
+from stylelab.beyond.coats import Easel
 from stylelab.media import images
 from stylelab.media.clips import FPS, Clip, ClipSource, open_clip
 from stylelab.media.encode import KINDS, save_video
 from stylelab.media.files import PathLike, check_output
 from stylelab.media.images import ImageSource
 from stylelab.media.pixels import cover, on_white, resize, scaled
-from stylelab.options import SIZE, WINDOW, MorphOptions
+from stylelab.options import PAPER, SIZE, WINDOW, MorphOptions
 from stylelab.runtime import SMALLER, explaining_memory_errors, pick_device, require_memory
 from stylelab.soyo.backbone import load_backbone
 from stylelab.soyo.checkpoints import Checkpoints
-from stylelab.soyo.job import Job
+from stylelab.soyo.job import OVERLAP, Job
 from stylelab.soyo.timeline import linear_positions
 
 # For each pixel of a window: the UNet's working memory, and what each step of inversion records.
 BYTES = {"pocket": (600, 30), "sd": (2500, 80)}
+# What Stable Diffusion holds on a card: its weights, and so much a pixel of each frame and style.
+SD_WEIGHTS, SD_PER_PIXEL = 2.5e9, 2600
 LONGEST_PREVIEW = 600  # Frames. A longer result shows in a notebook as a film strip alone.
 
 
@@ -93,6 +97,22 @@ def open_source(source: ClipSource, chosen: MorphOptions) -> Clip:
     return clip
 
 
+def choose_model(clip: Clip, chosen: MorphOptions) -> PathLike:
+    """`auto` is pocket, except for the paper's method on a card with room for the paper's model."""
+    if chosen.model != "auto":
+        return chosen.model
+    device = pick_device(chosen.device)
+    if chosen.preset != "paper" or device.type != "cuda":
+        return "pocket"
+    height, width = scaled(clip.shape, chosen.size or min(SIZE["sd"], *clip.shape))
+    frames = min(len(clip), (chosen.window or WINDOW["sd"]) + 2 * OVERLAP)
+    recorded = max(1, (chosen.steps or PAPER.steps) / PAPER.steps)
+    needed = SD_WEIGHTS + SD_PER_PIXEL * recorded * (frames + 2) * height * width
+    free, _ = torch.cuda.mem_get_info(device)
+    # What torch holds already, such as the model from a last call, is ours to use again.
+    return "sd15" if needed <= free + torch.cuda.memory_reserved(device) else "pocket"
+
+
 def prepare(
     source: ClipSource, styles: Sequence[ImageSource], path: Path | None, chosen: MorphOptions
 ) -> tuple[Job, Any]:
@@ -104,20 +124,23 @@ def prepare(
     paintings = [images.load_style(style, longest).cpu() for style in styles]
     largest = scaled(clip.shape, chosen.size or min(max(SIZE.values()), *clip.shape))
     mask = None if chosen.mask is None else images.load_mask(chosen.mask, largest).cpu()
-    backbone = load_backbone(chosen.model, chosen.device, chosen.precision)
+    backbone = load_backbone(choose_model(clip, chosen), chosen.device, chosen.precision)
     family, recipe = backbone.family, chosen.recipe(backbone.family)
     shape = scaled(clip.shape, chosen.size or min(SIZE[family], *clip.shape))
     mask = None if mask is None else resize(mask, shape, "bilinear")
-    paintings, window = [cover(p, shape) for p in paintings], chosen.window or WINDOW[family]
+    finest = max(shape, canvases(recipe.brush, shape)[-1])
+    paintings, window = [cover(p, finest) for p in paintings], chosen.window or WINDOW[family]
     pixels, (working, recorded) = shape[0] * shape[1], BYTES[family]
     if backbone.device.type == "cpu":
-        require_memory(min(window, len(clip)) * pixels * (working + recorded * recipe.steps))
+        painted = min(window, len(clip)) * finest[0] * finest[1]
+        require_memory(painted * (working + recorded * recipe.steps))
     if path and (needed := 4 * pixels * len(clip)) > shutil.disk_usage(path.parent).free:
         raise OSError(f"{path}: the work needs {needed / 1e9:.1f} GB of free disk; {SMALLER}")
     model = (backbone.name, str(backbone.prompt.dtype), backbone.unet.conv_out.weight)
-    checkpoints = Checkpoints(path, *model, recipe, shape, mask, *paintings)
+    checkpoints = Checkpoints(path, *model, recipe, chosen.seed, shape, mask, *paintings)
     clip = replace(clip, shape=shape)
-    return Job(backbone, clip, paintings, recipe, window, mask, checkpoints), linear
+    easel = Easel(backbone, recipe)
+    return Job(easel, clip, paintings, window, mask, checkpoints, chosen.seed), linear
 
 
 @explaining_memory_errors()

@@ -141,10 +141,10 @@ def load_backbone(
     device: str | torch.device = "auto",
     precision: str = "auto",
 ) -> Backbone:
-    """`model` is pocket, sd15, a hub id or a folder; auto is sd15 on CUDA, else pocket."""
+    """`model` is pocket, sd15, a hub id or a folder; auto is pocket."""
     where, name = pick_device(device), os.fspath(model)
     if name == "auto":
-        name = "sd15" if where.type == "cuda" else "pocket"
+        name = "pocket"
     dtype = fast_dtype(where) if precision == "auto" else getattr(torch, precision)
     try:
         with torch.device("cpu"), catch_warnings(action="ignore"):  # diffusers' deprecations.

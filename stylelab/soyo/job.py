@@ -1,20 +1,24 @@
 """Morph a whole clip, a window at a time, so that memory does not grow with its length."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from stylelab.beyond.canvases import canvases
+from stylelab.beyond.coats import Easel, Style
+from stylelab.beyond.faces import find_faces
+from stylelab.beyond.glance import can_glance
+from stylelab.beyond.painter import Painter
 from stylelab.media.clips import Clip
 from stylelab.media.pixels import composite, on_white
-from stylelab.options import Recipe
 from stylelab.soyo import pacing
-from stylelab.soyo.backbone import Backbone
 from stylelab.soyo.checkpoints import Checkpoints
-from stylelab.soyo.pipeline import Inversion, invert, pair_weights, stylise
+from stylelab.soyo.pipeline import pair_weights
 from stylelab.soyo.steady import calmed, steadied
 from stylelab.soyo.timeline import in_windows, style_weights, windows
 
@@ -25,38 +29,44 @@ PROBE_WITHIN = 100  # Frames; decoding to the middle of a film would delay the s
 
 @dataclass
 class Job:
-    backbone: Backbone
+    easel: Easel
     clip: Clip
     styles: list[Tensor]
-    recipe: Recipe
     window: int
     mask: Tensor | None
     checkpoints: Checkpoints
-    invert: Callable[..., Inversion] = invert  # The benchmark passes one that shares its work.
+    seed: int = 0
 
     def __post_init__(self) -> None:
+        self.backbone, self.recipe = self.easel.backbone, self.easel.recipe
         self.plan = windows(len(self.clip), self.window, OVERLAP * self.recipe.cross_frame)
         # A painting that is named twice is one style: a blend with itself must change nothing.
         self.order = [[*map(x.equal, self.styles)].index(True) for x in self.styles]
         self.skipped_calls = 0
-        self.inverted_styles: dict[int, Inversion] = {}
-        self.inverted_window: dict[range | None, Inversion] = {}
+        self.in_use: dict[int, Style] = {}
 
-    def looks(self, used: list[int]) -> list[Inversion]:
-        """Invert styles as they are needed, and forget the ones the clip has moved past."""
-        known = self.inverted_styles = {i: x for i, x in self.inverted_styles.items() if i in used}
+    def looks(self, used: list[int]) -> list[Style]:
+        """Take up styles as they are needed, and forget the ones the clip has moved past."""
+        known = self.in_use = {i: style for i, style in self.in_use.items() if i in used}
         for i in set(used) - known.keys():
-            known[i] = self.invert(self.backbone, self.styles[i][None], self.recipe)
+            known[i] = self.easel.style(self.styles[i])
         return [known[i] for i in used]
 
-    def content(self, span: range, frames: Sequence[Tensor]) -> Inversion:
-        """The last inversion is kept: it serves pacing and sampling, and all of a still."""
-        key = None if self.clip.still else span
-        if key not in self.inverted_window:
-            self.inverted_window.clear()
-            images = torch.stack([*frames[: 1 if self.clip.still else None]])
-            self.inverted_window[key] = self.invert(self.backbone, images, self.recipe, video=True)
-        return self.inverted_window[key]
+    @cached_property
+    def faces(self) -> Tensor | None:
+        """Only a still's: in a video the detector would come and go, and the face flicker."""
+        if self.clip.still and self.recipe.brush:
+            return find_faces(on_white(next(self.clip.frames())))
+        return None
+
+    def render(
+        self, frames: Sequence[Tensor], used: list[int], weights: Tensor, stop_after: int | None
+    ) -> Tensor:
+        images = torch.stack([*frames[: 1 if self.clip.still else None]])
+        images, weights = images.to(self.backbone.device), weights.to(self.backbone.device)
+        styles = self.looks(used)
+        painter = Painter(self.easel, images, styles, weights, self.faces, self.seed, stop_after)
+        return painter.paint()
 
     def inputs(self) -> Iterator[tuple[Tensor, Tensor]]:
         """Each frame as it is, and as the backbone is to see it."""
@@ -67,14 +77,13 @@ class Job:
             yield source, seen
 
     def stylised(
-        self, content: Inversion, looks: list[Inversion], weights: Tensor, stop_after: int | None
+        self, frames: Sequence[Tensor], used: list[int], weights: Tensor, stop_after: int | None
     ) -> Tensor:
         """A still that holds its style all through a window is stylised once."""
         held = self.clip.still and (weights == weights[0]).all()
-        needed = (weights[:1] if held else weights).to(self.backbone.device)
+        needed = weights[:1] if held else weights
         self.skipped_calls += (len(weights) - len(needed)) * self.calls_per_frame(stop_after)
-        images = stylise(self.backbone, content, looks, needed, self.recipe, stop_after)
-        return images.expand(len(weights), -1, -1, -1)
+        return self.render(frames, used, needed, stop_after).expand(len(weights), -1, -1, -1)
 
     def each_window(
         self,
@@ -89,10 +98,8 @@ class Job:
             used, weights = style_weights(positions[window.span], self.order)
             key = self.checkpoints.key(stop_after, window, used, weights, *sources, frames[0])
             if (done := self.checkpoints.load(key)) is None:
-                looks, content = self.looks(used), self.content(window.span, frames)
-                images = self.stylised(content, looks, weights, stop_after)
+                images = self.stylised(frames, used, weights, stop_after)
                 done = list(map(keep, images[window.kept], sources[window.kept]))
-                del content, looks  # Or two windows' records would be held at once.
                 self.checkpoints.save(key, done)
             else:
                 self.skipped_calls += len(frames) * self.calls_per_frame(stop_after)
@@ -117,15 +124,13 @@ class Job:
     def even(self, linear: np.ndarray) -> Curves:
         index = min(len(self.clip) // 2, PROBE_WITHIN)
         frame = on_white(next(islice(self.clip.frames(), index, None)))
-        still = self.content(range(index, index + 1), [frame])
-        alone = replace(self.recipe, cross_frame=False)
 
         def curve(first: int, _: np.ndarray) -> np.ndarray:
-            looks = self.looks(self.order[first : first + 2])
-
             def render(alphas: np.ndarray) -> Tensor:
-                weights = pair_weights(torch.from_numpy(alphas).to(still.images))
-                return stylise(self.backbone, still, looks, weights, alone, pacing.PROBE_STEPS)
+                weights = pair_weights(torch.from_numpy(alphas).float())
+                with self.easel.frames_apart():
+                    pair = self.order[first : first + 2]
+                    return self.render([frame], pair, weights, pacing.PROBE_STEPS)
 
             return pacing.even_curve(*pacing.probe(render), 257)
 
@@ -154,18 +159,29 @@ class Job:
             return ((x * 255).round() / 255 for x in calmed(pairs, linear.tolist(), self.mask))
         return (frame for frame, _ in pairs)
 
+    @cached_property
+    def coats(self) -> int:
+        return len(canvases(self.recipe.brush, self.clip.shape))
+
+    @property
+    def calls_to_invert(self) -> int:
+        """A glance leaves the UNet before its end, and so is not counted."""
+        return 0 if can_glance(self.recipe) else self.recipe.steps
+
     def calls_per_frame(self, stop_after: int | None) -> int:
-        inverts = not self.clip.still and (not stop_after or len(self.plan) > 1)
-        return (stop_after or self.recipe.steps) + inverts * self.recipe.steps
+        first_is_known = self.clip.still or (bool(stop_after) and len(self.plan) == 1)
+        inverting = (self.coats - first_is_known) * self.calls_to_invert
+        return inverting + self.coats * (stop_after or self.recipe.steps)
 
     def planned_calls(self) -> int:
         """About how many images will pass through the UNet, to estimate the time by."""
-        steps, count = self.recipe.steps, sum(len(window.span) for window in self.plan)
-        probes = steps + pacing.PROBES * min(steps, pacing.PROBE_STEPS) * (len(self.styles) - 1)
+        count = sum(len(window.span) for window in self.plan)
+        a_probe = self.coats * min(self.recipe.steps, pacing.PROBE_STEPS)
         extra = {
-            "even": probes,
+            "even": self.calls_to_invert + pacing.PROBES * a_probe * (len(self.styles) - 1),
             "asdm": count * self.calls_per_frame(pacing.asdm_steps(self.recipe)),
             "linear": 0,
         }
         paced = extra[self.recipe.pacing] if len(self.styles) > 1 else 0
-        return steps * len(self.styles) + count * self.calls_per_frame(None) + paced
+        styles = self.coats * self.calls_to_invert * len(self.styles)
+        return styles + count * self.calls_per_frame(None) + paced

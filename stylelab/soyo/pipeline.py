@@ -16,8 +16,6 @@ from stylelab.soyo.attention import BLENDS, cross_frame, own_frame
 from stylelab.soyo.backbone import Backbone
 from stylelab.soyo.ddim import CLEAN
 from stylelab.soyo.hooks import Layer, Policy, last_decoder_layers
-from stylelab.soyo.polish import polish
-from stylelab.soyo.retouch import retouch
 
 
 @dataclass(frozen=True)
@@ -45,6 +43,13 @@ class Step:
     latent: Tensor  # z after the step.
 
 
+def visited(backbone: Backbone, recipe: Recipe) -> list[int]:
+    """The timesteps of a recipe, from least to most noise."""
+    if recipe.skip_first:  # The usual schedule begins with a step to t = 1, which moves nothing.
+        return backbone.schedule.timesteps(recipe.steps + 1)[1:]
+    return backbone.schedule.timesteps(recipe.steps)
+
+
 @torch.no_grad()
 def invert(
     backbone: Backbone,
@@ -63,7 +68,7 @@ def invert(
             tokens[t, layer.name] = layer.tokens
         return attention(layer)
 
-    for t, to in pairwise([CLEAN, *(timesteps or backbone.schedule.timesteps(recipe.steps))]):
+    for t, to in pairwise([CLEAN, *(timesteps or visited(backbone, recipe))]):
         # The UNet is asked about the destination, which is where sampling will ask.
         epsilon = backbone.noise(latents[t], to, partial(record, to))
         latents[to] = backbone.schedule.move(latents[t], epsilon, t, to)
@@ -73,13 +78,14 @@ def invert(
 def injection(
     content: Inversion, styles: Sequence[Inversion], weights: Tensor, recipe: Recipe, t: int
 ) -> Policy:
-    recorded = [name for when, name in content.tokens if when == t]  # In the order they run.
+    recorded = [name for when, name in styles[0].tokens if when == t]  # In the order they run.
 
     def policy(layer: Layer) -> Tensor:
         if not recipe.injection or layer.name not in recorded[-recipe.layers :]:
             return cross_frame(layer) if recipe.cross_frame else own_frame(layer)
-        source = content.tokens[key := (t, layer.name)]
-        if recipe.gamma < 1:  # StyleID's gamma Q_c + (1 - gamma) Q, before the projection.
+        key = t, layer.name
+        source = content.tokens[key] if recipe.gamma else layer.tokens
+        if 0 < recipe.gamma < 1:  # StyleID's gamma Q_c + (1 - gamma) Q, before the projection.
             source = torch.lerp(layer.tokens, source, recipe.gamma)
         paintings = replace(layer, tokens=torch.cat([style.tokens[key] for style in styles]))
         q = replace(layer, tokens=source).q
@@ -125,13 +131,7 @@ def stylise(
     """
     steps = sample(backbone, content.repeated(len(weights)), styles, weights, recipe)
     [last] = deque(islice(steps, stop_after), maxlen=1)
-    frames = backbone.decode(last.clean if stop_after else last.latent, shape_of(content.images))
-    paintings, strength = [style.images[0] for style in styles], recipe.strength
-    if recipe.retouch:
-        frames = retouch(frames, paintings, weights, min(1, 2 * strength * recipe.retouch))
-    if recipe.polish:
-        frames = polish(frames, content.images, paintings, weights, recipe.polish, strength)
-    return frames
+    return backbone.decode(last.clean if stop_after else last.latent, shape_of(content.images))
 
 
 def pair_weights(alphas: Tensor) -> Tensor:

@@ -18,7 +18,7 @@ def trade_off(rows: pd.DataFrame, style_column: str) -> Figure:
     axes = figure.add_subplot(
         xlabel="LPIPS to the content", ylabel=f"{style_column} (to the style)"
     )
-    for (method, point), marker in zip(means.iterrows(), "osD^vP*Xhp<>", strict=False):
+    for (method, point), marker in zip(means.iterrows(), "osD^vP*Xhp<>d8H", strict=False):
         axes.scatter(point.iloc[0], point.iloc[1], label=method, marker=marker, s=50)
     axes.set_title("Content against style: lower left is better")
     figure.legend(loc="outside right center", fontsize=8)

@@ -70,3 +70,17 @@ def test_clip_loads_from_a_folder(tmp_path, monkeypatch):
     CLIPModel(CLIPConfig(text_config=small, vision_config=small)).save_pretrained(tmp_path / "clip")
     monkeypatch.setenv(weights.VARIABLE, str(tmp_path))
     assert metrics.embedder.__wrapped__("clip", CPU)(torch.rand(2, 3, 40, 40)).shape == (2, 512)
+
+
+def test_mark_distance_by_the_long_way_round(picture):
+    from torchvision.transforms import v2
+    from transformers import AutoModel
+
+    model = AutoModel.from_pretrained("facebook/dinov2-small")
+    colours = v2.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
+    images = torch.stack([picture("cat", 500), picture("mosaic", 500)])
+    with torch.no_grad():
+        layers = model(colours(v2.Resize(448)(images)), output_hidden_states=True).hidden_states
+    ours, theirs = layers[12][:, 1:]
+    best = [torch.cosine_similarity(patch, theirs).max() for patch in ours]
+    assert metrics.mark_distance(*images) == pytest.approx(1 - np.mean(best), abs=1e-3)

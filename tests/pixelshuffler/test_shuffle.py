@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 import stylelab
 from stylelab.features import gram_distance, grams, lpips
+from stylelab.patches import overlay, patches
 from stylelab.pixelshuffler import patch
 from stylelab.pixelshuffler.colour import nearest
 from stylelab.statistics import transport
@@ -94,3 +95,10 @@ def test_working_in_blocks_changes_nothing(method, picture, monkeypatch):
     for module in ("colour", "sort", "patch"):
         monkeypatch.setattr(f"stylelab.pixelshuffler.{module}.BLOCK", 301)
     assert stylelab.shuffle(*images, method=method).field.equal(whole.field)
+
+
+@pytest.mark.parametrize(("side", "stride", "shape"), [(7, 3, (20, 31)), (7, 4, (1, 9))])
+def test_patches_overlay_to_the_image_they_came_from(side, stride, shape):
+    image = torch.rand(3, *shape)
+    pieces = patches(image, side)[::stride, ::stride].flatten(0, 1)
+    assert torch.allclose(overlay(pieces, torch.rand(side, side) + 0.1, shape, stride), image)

@@ -5,7 +5,10 @@ import torch
 
 import stylelab
 from stylelab.bench.metrics import psnr
-from stylelab.soyo import job
+from stylelab.beyond import coats
+from stylelab.media.clips import open_clip
+from stylelab.options import MorphOptions
+from stylelab.soyo.api import choose_model
 
 morph = partial(stylelab.morph, model="pocket", progress=False)
 
@@ -98,7 +101,7 @@ def test_each_part_can_be_switched_off(part, clip, styles):
 
 
 def test_an_interrupted_job_resumes_and_stale_work_is_not_used(clip, styles, tmp_path, monkeypatch):
-    calls, stylise, out = [], job.stylise, f"{tmp_path}/out/"
+    calls, stylise, out = [], coats.stylise, f"{tmp_path}/out/"
 
     def counted(*arguments):
         if arguments[-1] is None:  # A window, and not one of pacing's previews.
@@ -108,7 +111,7 @@ def test_an_interrupted_job_resumes_and_stale_work_is_not_used(clip, styles, tmp
         return stylise(*arguments)
 
     expected = morph(clip, styles[:2], window=3).frames
-    monkeypatch.setattr(job, "stylise", counted)
+    monkeypatch.setattr(coats, "stylise", counted)
     for chosen, so_far in ((styles[:2], 3), (styles[1:], 5)):
         with pytest.raises(KeyboardInterrupt):
             morph(clip, chosen, out, window=3)
@@ -135,3 +138,62 @@ def test_tiny_thin_and_flat_sources(shape, styles):
 def test_a_result_shows_itself(clip, styles):
     result = morph(clip[:2], styles[0])
     assert result._repr_html_().startswith("<video") and result._repr_jpeg_()[:2] == b"\xff\xd8"
+
+
+def test_the_default_makes_two_calls_a_frame_and_none_at_t_1(clip, styles, pocket):
+    seen = []
+
+    def note(_, inputs):
+        seen.extend([inputs[1]] * len(inputs[0]))
+
+    with pocket.unet.register_forward_pre_hook(note):
+        morph(clip, styles[0], precision="float32", device="cpu")
+        assert seen == [501] * (1 + 2 * 9)
+        seen.clear()
+        morph(clip[:1], styles[0], precision="float32", device="cpu", steps=2)
+        assert sorted(seen) == [334] * 3 + [667] * 3
+        seen.clear()
+        morph(clip[:1], styles[0], precision="float32", device="cpu", steps=2, preset="paper")
+        assert sorted(seen) == [1] * 3 + [501] * 3
+
+
+@pytest.mark.parametrize("how", [{}, {"preset": "paper", "steps": 3}])
+def test_strength_0_is_the_source(how, clip, styles):
+    assert psnr(morph(clip, styles[:2], strength=0, **how).frames, clip).min() > 45
+
+
+def test_morph_keeps_colours_and_takes_a_brush(picture):
+    frames = picture("coffee", 128)[None]
+    kept, taken = (
+        morph(frames, picture("starry_night", 128), keep_colours=keep).frames
+        for keep in (True, False)
+    )
+    assert (kept - frames).mean((2, 3)).abs().max() < 0.03 < (taken - frames)[:, 2].mean()
+    sizes = {}
+    for brush in ("fine", "medium", "broad"):
+        unet = stylelab.load_backbone("pocket").unet
+        seen = sizes[brush] = set()
+        with unet.register_forward_hook(lambda _, x, __, seen=seen: seen.add(4 * x[0].shape[-1])):
+            assert morph(frames, picture("mosaic"), brush=brush).frames.shape == frames.shape
+    assert sizes == {"fine": {256}, "medium": {128}, "broad": {64, 128}}
+
+
+@pytest.mark.parametrize(
+    ("how", "gigabytes", "expected"),
+    [
+        ({}, 80, "pocket"),
+        ({"preset": "paper"}, 80, "sd15"),
+        ({"preset": "paper"}, 15, "pocket"),  # Such a clip took 17.8 GB on a real card.
+        ({"preset": "paper", "window": 2}, 15, "sd15"),
+        ({"preset": "paper", "device": "cpu"}, 80, "pocket"),
+        ({"model": "sd15"}, 1, "sd15"),
+    ],
+)
+def test_auto_is_pocket_but_for_the_paper_on_a_card_with_room(
+    how, gigabytes, expected, monkeypatch
+):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (gigabytes * 1e9, 80e9))
+    monkeypatch.setattr(torch.cuda, "memory_reserved", lambda _: 0)
+    clip = open_clip(torch.zeros(3, 512, 910), frames=12)
+    assert choose_model(clip, MorphOptions(**how)) == expected

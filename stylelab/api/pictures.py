@@ -1,0 +1,61 @@
+"""Read one photo and one painting, and paint the one with the other."""
+
+import sys
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from stylelab.beyond.coats import Easel, Style
+from stylelab.beyond.faces import find_faces
+from stylelab.beyond.painter import Painter
+from stylelab.media import images
+from stylelab.media.images import ImageSource
+from stylelab.media.pixels import composite, scaled, without_holes
+from stylelab.media.result import Picture
+from stylelab.options import PaintOptions
+from stylelab.runtime import require_memory
+from stylelab.soyo.backbone import load_backbone
+
+BYTES_PER_PIXEL = 110
+PAINTING_SIZE = 512  # The shorter side at which a painting is read: enough for the largest canvas.
+
+
+@dataclass(frozen=True, repr=False)
+class PaintResult(Picture):
+    image: Tensor
+    alpha: Tensor | None = None
+    inputs: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Photo:
+    pixels: Tensor  # With a fourth channel if it is partly transparent.
+    mask: Tensor | None
+
+
+def read_photo(source: ImageSource, chosen: PaintOptions) -> Photo:
+    shape = scaled(images.image_shape(source), chosen.size)
+    require_memory(BYTES_PER_PIXEL * shape[0] * shape[1])
+    mask = None if chosen.mask is None else images.load_mask(chosen.mask, shape).cpu()
+    return Photo(images.read_image(source, chosen.size).cpu(), mask)
+
+
+def read_painting(source: ImageSource) -> Tensor:
+    return images.load_style(source, PAINTING_SIZE).cpu()
+
+
+def set_up(chosen: PaintOptions) -> Easel:
+    backbone = load_backbone(chosen.model, chosen.device, chosen.precision)
+    if chosen.progress:
+        print(f"painting with model {backbone.name} on {backbone.device}", file=sys.stderr)
+    return Easel(backbone, chosen.recipe(backbone.family))
+
+
+def paint_photo(
+    easel: Easel, photo: Photo, style: Style, seed: int, inputs: tuple[str, ...]
+) -> PaintResult:
+    image = without_holes(photo.pixels).to(easel.backbone.device)
+    painter = Painter(easel, image[None], [style], image.new_ones(1, 1), find_faces(image), seed)
+    painted = painter.paint(in_full=True)[0].cpu()
+    alpha = photo.pixels[3] if len(photo.pixels) == 4 else None
+    return PaintResult(composite(painted, photo.pixels[:3], photo.mask), alpha, inputs)

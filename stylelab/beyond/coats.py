@@ -1,0 +1,96 @@
+"""One coat of paint: a run of SOYO's pipeline, with each inversion made only once."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
+
+from torch import Tensor
+
+from stylelab.beyond import drawings
+from stylelab.beyond.canvases import FULL
+from stylelab.beyond.edges import repeating_edges
+from stylelab.beyond.glance import can_glance, glance
+from stylelab.media.pixels import Shape, resize, shape_of, side_of, with_area
+from stylelab.options import Recipe
+from stylelab.soyo.backbone import Backbone
+from stylelab.soyo.pipeline import Inversion, invert, stylise
+
+Inverter = Callable[..., Inversion]
+
+SMALL_CANVAS = 384  # The largest side at which a source's queries are worth a call of their own.
+SIDE_STEP = 16  # Styles are sized in these steps, so that all shapes of photo share an inversion.
+
+
+@dataclass
+class Style:
+    """A painting, with its inversion at each size that has been asked for."""
+
+    painting: Tensor
+    drawn: float  # 1 for lines on paper.
+    paper: Tensor  # The colour that it would have without them.
+    inversions: dict[Shape, Inversion] = field(default_factory=dict)
+
+
+@dataclass
+class Easel:
+    backbone: Backbone
+    recipe: Recipe
+    inverter: Inverter = invert  # The benchmark passes one that shares its work.
+    last_source: Inversion | None = None  # It serves pacing and sampling, and all of a still.
+
+    def style(self, painting: Tensor) -> Style:
+        painting = painting.to(self.backbone.device)
+        drawn = drawings.drawn(painting) if self.recipe.brush else 0
+        shown = drawings.inked_part(painting) if drawn > 0.5 else painting
+        return Style(shown, drawn, drawings.paper_colour(painting))
+
+    @contextmanager
+    def frames_apart(self) -> Iterator[None]:
+        """Inside this block, frames that are painted together do not attend to each other."""
+        usual, self.recipe = self.recipe, replace(self.recipe, cross_frame=False)
+        try:
+            yield
+        finally:
+            self.recipe = usual
+
+    def invert(self, images: Tensor, recipe: Recipe, video: bool = False) -> Inversion:
+        inverter = glance if can_glance(recipe) else self.inverter
+        return inverter(self.backbone, images, recipe, video)
+
+    def inverted_style(self, style: Style, canvas: Shape) -> Inversion:
+        """The whole style, with about the canvas's area."""
+        shape = shape_of(style.painting)
+        if self.recipe.brush:
+            side = SIDE_STEP * max(1, round(side_of(canvas) / SIDE_STEP))
+            shape = with_area(shape, min(side, FULL) ** 2)
+        if shape not in style.inversions:
+            image = resize(style.painting, shape).clamp(0, 1)
+            style.inversions[shape] = self.invert(image[None], self.recipe)
+        return style.inversions[shape]
+
+    def inverted_source(self, images: Tensor, recipe: Recipe) -> Inversion:
+        if self.last_source is None or not self.last_source.images.equal(images):
+            self.last_source = None  # Or two windows' records would be held at once.
+            self.last_source = self.invert(images, recipe, video=True)
+        return self.last_source
+
+    def coat(
+        self,
+        images: Tensor,
+        styles: Sequence[Style],
+        weights: Tensor,
+        strength: float,
+        first: bool,
+        stop_after: int | None = None,
+    ) -> Tensor:
+        """Invert the images, and sample them back under the styles."""
+        canvas, recipe = shape_of(images), replace(self.recipe, strength=strength)
+        if can_glance(recipe) and (not first or side_of(canvas) > SMALL_CANVAS):
+            recipe = replace(recipe, gamma=0)
+        with repeating_edges(self.backbone.unet) if recipe.repeat_edges else nullcontext():
+            paintings = [self.inverted_style(style, canvas) for style in styles]
+            if first:
+                content = self.inverted_source(images, recipe)
+            else:
+                content = self.invert(images, recipe, video=True)
+            return stylise(self.backbone, content, paintings, weights, recipe, stop_after)

@@ -1,0 +1,87 @@
+"""Styles that are lines on paper.
+
+Most of such a picture is blank and none of it is grey, so left alone it turns a photo's shadows
+into a pale wash. We show the model the inked part, and ask it for outlines in place of tones.
+"""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from stylelab.media.pixels import blur, local_mean, resize, shape_of, side_of, with_area
+
+JUDGED = 256**2  # Pixels at which a style is judged.
+SAME_COLOUR = 0.08  # Within this of the median colour, a pixel is bare paper.
+# Three signs of a drawing. Each is absent below its first value and plain above its second.
+BARE = (0.25, 0.4)  # The share of bare paper.
+DARKER = (0.25, 0.4)  # How far the darkest marks lie below the paper.
+THIN = (0.35, 0.5)  # The share of the darkness that is in lines, and not in washes.
+DARKEST = 0.02  # The share of the pixels that counts as the darkest marks.
+MARGIN = 0.08  # The share of the ink that is cut away on each side.
+TONES = 1 / 14  # Of the picture's side: broader changes are tone, and finer ones are line.
+TONE_KEPT = 0.15  # Enough for dark things to get more ink than light ones.
+WIDEST_LINE = 1 / 40  # Of the picture's side. Anything dark and wider is a wash.
+DARKEST_WASH = 0.35  # Anything darker is solid ink, and stays dark.
+WASH_LIFTED = 0.85  # What is left of a wash still hints at a shadow.
+
+
+def ramp(value: Tensor, ends: tuple[float, float]) -> float:
+    return float(((value - ends[0]) / (ends[1] - ends[0])).clamp(0, 1))
+
+
+def paper_colour(style: Tensor) -> Tensor:
+    return style[:, ::4, ::4].flatten(1).median(1).values[:, None, None]
+
+
+def between_lines(images: Tensor) -> Tensor:
+    """Each place's colour once its thin dark lines are wiped away (a morphological closing)."""
+    side = int(WIDEST_LINE * side_of(shape_of(images))) | 1
+
+    def brightest_nearby(x: Tensor) -> Tensor:
+        x = F.max_pool2d(x, (side, 1), 1, (side // 2, 0))
+        return F.max_pool2d(x, (1, side), 1, (0, side // 2))
+
+    return -brightest_nearby(-brightest_nearby(images))
+
+
+def drawn(style: Tensor) -> float:
+    """1 for dark lines on bare paper, and 0 for a painting."""
+    small = resize(style, with_area(shape_of(style), JUDGED), "bilinear")
+    paper = paper_colour(small)
+    bare = ((small - paper).abs().amax(0) < SAME_COLOUR).float().mean()
+    grey = small.mean(0, keepdim=True)
+    darker = paper.mean() - grey.quantile(DARKEST)
+    darkness = (paper.mean() - grey).relu().mean()
+    in_washes = (paper.mean() - between_lines(grey)).relu().mean()
+    thin = 1 - in_washes / (darkness + 1e-6)
+    return ramp(bare, BARE) * ramp(darker, DARKER) * ramp(thin, THIN)
+
+
+def inked_part(style: Tensor) -> Tensor:
+    """The part that holds most of the marks, mirrored until it fills the style's own shape."""
+    grey = style.mean(0, keepdim=True)
+    ink = (grey - local_mean(grey, 9)).abs()[0]
+
+    def inked_lines(amounts: Tensor) -> Tensor:
+        share = amounts.cumsum(0) / amounts.sum()
+        first, last = int((share < MARGIN).sum()), int((share < 1 - MARGIN).sum())
+        there = torch.arange(first, last + 1, device=style.device)
+        and_back = torch.cat([there, there.flip(0)])
+        return and_back[torch.arange(len(amounts), device=style.device) % len(and_back)]
+
+    rows, columns = inked_lines(ink.sum(1)), inked_lines(ink.sum(0))
+    return style[:, rows][:, :, columns]
+
+
+def outlined(frames: Tensor) -> Tensor:
+    """The frames with their lines intact and their broad tones nearly level."""
+    tones = blur(frames, TONES * side_of(shape_of(frames)))
+    tones_kept = TONE_KEPT * (tones - tones.mean((1, 2, 3), keepdim=True))
+    return (0.5 + tones_kept + frames - tones).clamp(0, 1)
+
+
+def without_washes(frames: Tensor, paper: Tensor) -> Tensor:
+    """Lighten each place until the gaps between its lines have the paper's colour."""
+    wash = blur(between_lines(frames), WIDEST_LINE * side_of(shape_of(frames)))
+    lifted = frames * paper / wash.clamp_min(DARKEST_WASH)
+    return torch.lerp(frames, lifted.clamp(0, 1), WASH_LIFTED)

@@ -1,0 +1,41 @@
+"""Find faces, where a stroke that would pass in a sky reads as a scar."""
+
+from functools import cache
+from pathlib import Path
+
+import cv2
+import torch
+from torch import Tensor
+
+from stylelab.media.pixels import resize, shape_of, with_area
+
+SEARCHED = 384**2  # Pixels. The detector's smallest face is 20 of them wide.
+SIZE_STEP = 1.12  # From one size of face that is tried to the next.
+VOTES = 2  # Few, since a false face costs only some boldness.
+HALF_WIDTH, HALF_HEIGHT = 0.52, 0.66  # Of the oval, as shares of the detector's square.
+
+
+@cache
+def detector() -> cv2.CascadeClassifier:
+    """Viola and Jones's detector, with the cascade that Rainer Lienhart trained for OpenCV."""
+    path = Path(cv2.__file__).with_name("data") / "haarcascade_frontalface_alt2.xml"
+    # OpenCV cannot open a path with accents on Windows, so Python reads the file.
+    storage = cv2.FileStorage(path.read_text("ascii"), cv2.FILE_STORAGE_MEMORY)
+    classifier = cv2.CascadeClassifier()
+    classifier.read(storage.getFirstTopLevelNode())
+    return classifier
+
+
+def find_faces(photo: Tensor) -> Tensor:
+    """A small map, (1, h, w): 1 on each face that looks our way, falling softly to 0 around it."""
+    shape = with_area(shape_of(photo), SEARCHED)
+    grey = resize(photo, shape, "bilinear").mean(0).cpu()
+    boxes = detector().detectMultiScale((grey * 255).byte().numpy(), SIZE_STEP, VOTES)
+    rows, columns = (torch.arange(side, device="cpu") for side in shape)
+    faces = torch.zeros_like(grey)
+    for left, top, width, height in boxes:
+        across = (columns - (left + width / 2)) / (HALF_WIDTH * width)
+        down = (rows[:, None] - (top + height / 2)) / (HALF_HEIGHT * height)
+        oval = (-((across**2 + down**2) ** 3)).exp()
+        faces = faces.maximum(oval)
+    return faces[None].to(photo.device)

@@ -1,0 +1,129 @@
+"""Paint coarse to fine, each coat on a larger canvas than the last.
+
+The model's strokes are a fixed number of pixels wide. So the first canvas decides how large they
+are in the picture, and the later ones give them edges and texture.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from stylelab.beyond import drawings
+from stylelab.beyond.canvases import canvases, detail_canvas
+from stylelab.beyond.coats import Easel, Style
+from stylelab.beyond.glance import can_glance
+from stylelab.beyond.grain import grain, without_grid
+from stylelab.beyond.palette import luma, with_colours_of
+from stylelab.features import channel_statistics
+from stylelab.media.pixels import Shape, resize, shape_of
+from stylelab.options import PAPER
+from stylelab.soyo.adain import adain, mix
+
+GENTLEST = 0.25  # The least strength the model knows. Below it, the result fades to the source.
+FACE_UNDERCOAT = 0.15  # How much of the earlier coats shows on a face.
+FACE_GRAIN = 0.25  # How much of the grain falls on a face.
+DRAWING_GRAIN = 0.6  # The same for a drawing, whose paper more would speckle.
+LATER_GRAIN = 0.5  # The same for a later coat, which has strokes to grow from already.
+UNDER_DETAIL = 0.7  # How much of the source's detail an undercoat gets back when it is enlarged.
+SOURCE_DETAIL = 0.5  # How much of what is too fine for any canvas comes back from the source.
+
+
+def finer_than(images: Tensor, canvas: Shape) -> Tensor:
+    """The detail that would be lost on that canvas."""
+    return images - resize(resize(images, canvas), shape_of(images))
+
+
+@dataclass
+class Painter:
+    """Paints (N, 3, H, W) frames under (N, styles) weights. A lone frame is given every row."""
+
+    easel: Easel
+    frames: Tensor
+    styles: Sequence[Style]
+    weights: Tensor
+    faces: Tensor | None = None
+    seed: int = 0
+    stop_after: int | None = None  # Steps, for a preview.
+
+    @cached_property
+    def drawn(self) -> Tensor:
+        """For each frame, how much of its style is lines on paper."""
+        shares = self.frames.new_tensor([style.drawn for style in self.styles])
+        return mix(self.weights, shares[:, None, None, None])
+
+    @property
+    def draws(self) -> bool:
+        return any(style.drawn for style in self.styles)
+
+    def source(self, canvas: Shape) -> Tensor:
+        source = resize(self.frames, canvas).clamp(0, 1)
+        return source.lerp(drawings.outlined(source), self.drawn) if self.draws else source
+
+    def on_faces(self, share: float, canvas: Shape) -> Tensor | float:
+        """`share` on a face, and 1 elsewhere."""
+        if self.faces is None:
+            return 1.0
+        return 1 - (1 - share) * resize(self.faces, canvas, "bilinear")
+
+    def grained(self, images: Tensor, share: float) -> Tensor:
+        canvas = shape_of(images)
+        noise = grain(canvas, torch.Generator().manual_seed(self.seed)).to(images.device)
+        amount = share * self.easel.recipe.grain * self.on_faces(FACE_GRAIN, canvas)
+        if self.draws:
+            amount = amount * (1 - (1 - DRAWING_GRAIN) * self.drawn)
+        return (images + amount * noise).clamp(0, 1)
+
+    def coat(self, images: Tensor, strength: float, first: bool = False) -> Tensor:
+        images = self.grained(images, 1 if first else LATER_GRAIN)
+        images = self.easel.coat(
+            images, self.styles, self.weights, strength, first, self.stop_after
+        )
+        if self.easel.recipe.grain:
+            images = without_grid(images, self.easel.backbone.scale).clamp(0, 1)
+        return images
+
+    def undercoat(self, painted: Tensor, canvas: Shape) -> Tensor:
+        """The last coat enlarged, with the source's detail that it was too small to hold."""
+        source = self.source(canvas)
+        enlarged = resize(painted, canvas) + UNDER_DETAIL * finer_than(source, shape_of(painted))
+        recoloured = adain(source, *channel_statistics(painted))
+        return recoloured.lerp(enlarged, self.on_faces(FACE_UNDERCOAT, canvas))
+
+    def on_paper(self, painted: Tensor) -> Tensor:
+        papers = torch.stack([style.paper for style in self.styles])
+        return painted.lerp(drawings.without_washes(painted, mix(self.weights, papers)), self.drawn)
+
+    def at_own_size(self, painted: Tensor) -> Tensor:
+        """Enlarge, adding only detail finer than the strokes, so the picture stays the same."""
+        shape, canvas = shape_of(self.frames), shape_of(painted)
+        if shape[0] * shape[1] <= canvas[0] * canvas[1]:
+            return resize(painted, shape).clamp(0, 1)
+        if can_glance(self.easel.recipe) and not self.stop_after:
+            larger = detail_canvas(shape)
+            # At the paper's strength no layer attends to itself, so time is linear in the pixels.
+            texture = self.coat(self.undercoat(painted, larger), PAPER.strength)
+            painted = resize(painted, larger) + finer_than(texture, canvas)
+        detail = finer_than(luma(self.frames), shape_of(painted))
+        return (resize(painted, shape) + SOURCE_DETAIL * detail).clamp_(0, 1)
+
+    @torch.no_grad()
+    def paint(self, in_full: bool = False) -> Tensor:
+        recipe = self.easel.recipe
+        if recipe.strength == 0:
+            return self.frames.expand(len(self.weights), -1, -1, -1)
+        strength = max(recipe.strength, GENTLEST)
+        coarsest, *finer = canvases(recipe.brush, shape_of(self.frames), in_full)
+        painted = self.coat(self.source(coarsest), strength, first=True)
+        for canvas in finer:
+            painted = self.coat(self.undercoat(painted, canvas), strength)
+        if self.draws:
+            painted = self.on_paper(painted)
+        painted = self.at_own_size(painted)
+        if recipe.keep_colours:
+            painted = with_colours_of(self.frames, painted)
+        if recipe.strength < GENTLEST:
+            painted = self.frames.lerp(painted, recipe.strength / GENTLEST)
+        return painted

@@ -1,0 +1,57 @@
+"""Contact sheets: small pictures in a grid, each with its painting in a corner and a caption."""
+
+import math
+from collections.abc import Sequence
+from itertools import accumulate
+
+from PIL import Image, ImageDraw, ImageOps
+from torch import Tensor
+
+from stylelab.media.pixels import on_white, resize, scaled, shape_of, to_pil
+
+LARGEST_CELL, SMALLEST_CELL = 480, 96  # Pixels a side.
+SHEET = 6000  # About the longest side of a sheet, until its cells are as small as they get.
+INSET = 0.24  # An inset's longer side, as a share of the picture's shorter one.
+GAP, CAPTION = 6, 20  # Pixels.
+
+
+def cell_side(count: int) -> int:
+    return max(SMALLEST_CELL, min(LARGEST_CELL, round(SHEET / count**0.5)))
+
+
+def thumbnail(image: Tensor, side: float) -> Image.Image:
+    """The image with `side` as its longer side."""
+    shape = shape_of(image)
+    return to_pil(on_white(resize(image, scaled(shape, side * min(shape) / max(shape)))))
+
+
+def with_insets(picture: Image.Image, *insets: Tensor) -> Image.Image:
+    """The picture with small framed ones along its foot."""
+    picture, left = picture.copy(), GAP
+    for inset in insets:
+        framed = ImageOps.expand(thumbnail(inset, INSET * min(picture.size)), 2, "white")
+        picture.paste(framed, (left, picture.height - framed.height - GAP))
+        left += framed.width + GAP
+    return picture
+
+
+def captioned(picture: Image.Image, caption: str, width: int) -> Image.Image:
+    cell = Image.new("RGB", (width, picture.height + CAPTION), "white")
+    cell.paste(picture)
+    ImageDraw.Draw(cell).text((0, picture.height + 2), caption, "black", font_size=14)
+    return cell
+
+
+def contact_sheet(cells: Sequence[tuple[str, Image.Image]], group: int = 1) -> Image.Image:
+    """Captioned pictures in a roughly square grid, whose rows hold whole groups where they can."""
+    columns = math.ceil(len(cells) ** 0.5)
+    if group < len(cells):
+        columns = group * max(1, round(columns / group))
+    width = max(picture.width for _, picture in cells) + GAP
+    rows = [cells[start : start + columns] for start in range(0, len(cells), columns)]
+    heights = [max(picture.height for _, picture in row) + CAPTION + GAP for row in rows]
+    sheet = Image.new("RGB", (columns * width + GAP, sum(heights) + GAP), "white")
+    for row, top in zip(rows, accumulate(heights, initial=GAP), strict=False):
+        for column, (caption, picture) in enumerate(row):
+            sheet.paste(captioned(picture, caption, width - GAP), (GAP + column * width, top))
+    return sheet
