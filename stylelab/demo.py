@@ -14,8 +14,8 @@ from stylelab.media.sheets import with_insets
 from stylelab.soyo.api import morph
 
 PICTURES = {  # A photo and a painting for each.
-    "portrait.png": ("astronaut", "chrysanthemums"),
-    "landscape.png": ("pagoda", "starry_night"),
+    "portrait.png": ("astronaut", "starry_night"),
+    "landscape.png": ("pagoda", "chrysanthemums"),
     "print.png": ("cameraman", "woodcut"),
 }
 FILM = ("bunny", "starry_night", "cafe_terrace")

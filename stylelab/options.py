@@ -120,7 +120,7 @@ DEFAULTS = {
         cross_frame=False,
         temperature=1.2,
         repeat_edges=True,
-        grain=0.045,
+        grain=0.055,
         brush="medium",
         steady=True,
     ),

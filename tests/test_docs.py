@@ -10,7 +10,11 @@ from stylelab.media.clips import open_clip
 from stylelab.media.encode import save_video
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("data/*/*.md"))]
+PAGES = [
+    *sorted(ROOT.glob("*.md")),
+    *sorted(ROOT.glob("docs/*.md")),
+    *sorted(ROOT.glob("data/*/*.md")),
+]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
@@ -22,6 +26,7 @@ def test_links_lead_somewhere_and_examples_run(page, picture, tmp_path, monkeypa
     files = {"photo.jpg": "cat", "painting.jpg": "mosaic", "second.jpg": "woodcut", "sky.png": "t1"}
     for file, name in files.items():
         stylelab.save_image(picture(name, 40), file)
+    stylelab.save_image(picture("coffee", 40), "holiday/coffee.jpg")
     clip = open_clip(stylelab.sample("bunny"), size=36, frames=4)
     save_video(clip.frames(), clip, "clip.mp4")
     for language, code in re.findall(r"```(sh|python)\n(.*?)```", text, re.DOTALL):

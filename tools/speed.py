@@ -19,8 +19,9 @@ from stylelab.bench.records import environment
 from stylelab.media.clips import open_clip
 from stylelab.media.encode import save_video
 from stylelab.media.pixels import cover
-from stylelab.options import PAPER
+from stylelab.options import BRUSHES, PAPER, Recipe
 from stylelab.soyo.hooks import last_decoder_layers
+from stylelab.soyo.pipeline import invert, stylise
 from tests.oracles import SD15_SCHEDULE, PlainSoyo, authors_loop
 from tools.refresh import NOTEBOOKS, executed
 from tools.sd15 import sd15_memory, sd15_speed
@@ -65,6 +66,27 @@ def shuffle() -> None:
             inside = seconds(work, 2 if shape[0] == 512 else 1)
             cost = command("shuffle", photo, STYLES[0], "-o", "out.jpg", "--force", *flags)
             print(*flags, f"{shape[1]} x {shape[0]}: Python {inside:.2f} s; command {cost}")
+
+
+def paint() -> None:
+    model, recipe = stylelab.load_backbone("pocket"), Recipe(steps=1, skip_first=True)
+    images, only = [square(path, 512)[None] for path in (PHOTO, STYLES[0])], torch.ones(1, 1)
+
+    def one_step_each_way() -> None:
+        content, style = (invert(model, image, recipe) for image in images)
+        stylise(model, content, [style], only, recipe)
+
+    print(
+        f"the pipeline alone, one whole step each way, 512 px: {seconds(one_step_each_way):.2f} s"
+    )
+    for shape in ((512, 512), (949, 1265), (3000, 4000)):
+        photo = stylelab.save_image(cover(stylelab.load_image(PHOTO), shape), "photo.jpg", True)
+        for brush in BRUSHES if shape[0] == 512 else ["medium"]:
+            how = {"brush": brush, "force": True, "progress": False}
+            work = partial(stylelab.paint, photo, STYLES[0], "out.jpg", **how)
+            inside = seconds(work, 5 if shape[0] == 512 else 1)
+            cost = command("paint", photo, STYLES[0], "-o", "out.jpg", "--force", "--brush", brush)
+            print(f"paint, {brush}, {shape[1]} x {shape[0]}: Python {inside:.2f} s; command {cost}")
 
 
 def morph() -> None:
@@ -113,7 +135,7 @@ def lessons() -> None:
 
 SECTIONS = {
     f.__name__: f
-    for f in (startup, deform, shuffle, morph, growth, lessons, sd15_speed, sd15_memory)
+    for f in (startup, deform, shuffle, paint, morph, growth, lessons, sd15_speed, sd15_memory)
 }
 
 if __name__ == "__main__":

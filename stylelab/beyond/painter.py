@@ -12,23 +12,32 @@ import torch
 from torch import Tensor
 
 from stylelab.beyond import drawings
-from stylelab.beyond.canvases import canvases, detail_canvas
+from stylelab.beyond.canvases import SMALL, canvases, detail_canvas
 from stylelab.beyond.coats import Easel, Style
 from stylelab.beyond.glance import can_glance
 from stylelab.beyond.grain import grain, without_grid
 from stylelab.beyond.palette import luma, with_colours_of
 from stylelab.features import channel_statistics
-from stylelab.media.pixels import Shape, resize, shape_of
+from stylelab.media.pixels import Shape, blur, resize, shape_of, with_area
 from stylelab.options import PAPER
 from stylelab.soyo.adain import adain, mix
 
 GENTLEST = 0.25  # The least strength the model knows. Below it, the result fades to the source.
-FACE_UNDERCOAT = 0.15  # How much of the earlier coats shows on a face.
+LIGHT_TOUCH = 0.88  # The fine brush is for keeping detail, and gets this share of the strength.
+DETAIL_CONTRAST = 0.04  # Above about this local contrast, a place counts as detail.
+DETAIL_UNDERCOAT = 0.6  # How much of the earlier coats shows on detail.
+FACE_UNDERCOAT = 0.2  # The same on a face.
 FACE_GRAIN = 0.25  # How much of the grain falls on a face.
-DRAWING_GRAIN = 0.6  # The same for a drawing, whose paper more would speckle.
-LATER_GRAIN = 0.5  # The same for a later coat, which has strokes to grow from already.
-UNDER_DETAIL = 0.7  # How much of the source's detail an undercoat gets back when it is enlarged.
+DRAWING_GRAIN = 0.5  # The same for a drawing, whose paper more would speckle.
+LATER_GRAIN = 0.45  # The same for a later coat, which has strokes to grow from already.
 SOURCE_DETAIL = 0.5  # How much of what is too fine for any canvas comes back from the source.
+
+
+def detail_in(images: Tensor) -> Tensor:
+    """A small map that is 0 in a clear sky, and rises to 1 on lettering, twigs and eyes."""
+    grey = resize(luma(images), with_area(shape_of(images), SMALL**2), "bilinear")
+    variance = blur((grey - blur(grey, 5)).square(), 12)
+    return 1 - (-variance / DETAIL_CONTRAST**2).exp()
 
 
 def finer_than(images: Tensor, canvas: Shape) -> Tensor:
@@ -86,11 +95,12 @@ class Painter:
         return images
 
     def undercoat(self, painted: Tensor, canvas: Shape) -> Tensor:
-        """The last coat enlarged, with the source's detail that it was too small to hold."""
+        """The last coat enlarged. On faces and other detail, the source shows through it."""
         source = self.source(canvas)
-        enlarged = resize(painted, canvas) + UNDER_DETAIL * finer_than(source, shape_of(painted))
+        enlarged = resize(painted, canvas) + finer_than(source, shape_of(painted))
         recoloured = adain(source, *channel_statistics(painted))
-        return recoloured.lerp(enlarged, self.on_faces(FACE_UNDERCOAT, canvas))
+        on_detail = 1 - (1 - DETAIL_UNDERCOAT) * resize(detail_in(source), canvas, "bilinear")
+        return recoloured.lerp(enlarged, on_detail * self.on_faces(FACE_UNDERCOAT, canvas))
 
     def on_paper(self, painted: Tensor) -> Tensor:
         papers = torch.stack([style.paper for style in self.styles])
@@ -114,7 +124,8 @@ class Painter:
         recipe = self.easel.recipe
         if recipe.strength == 0:
             return self.frames.expand(len(self.weights), -1, -1, -1)
-        strength = max(recipe.strength, GENTLEST)
+        touch = LIGHT_TOUCH if recipe.brush == "fine" else 1
+        strength = max(touch * recipe.strength, GENTLEST)
         coarsest, *finer = canvases(recipe.brush, shape_of(self.frames), in_full)
         painted = self.coat(self.source(coarsest), strength, first=True)
         for canvas in finer:
