@@ -10,7 +10,6 @@ import sys
 import tempfile
 from functools import partial
 from pathlib import Path
-from unittest.mock import patch
 
 import torch
 
@@ -20,6 +19,7 @@ from stylelab.media.clips import open_clip
 from stylelab.media.encode import save_video
 from stylelab.media.pixels import cover
 from stylelab.options import BRUSHES, PAPER, Recipe
+from stylelab.runtime import fast_dtype
 from stylelab.soyo.hooks import last_decoder_layers
 from stylelab.soyo.pipeline import invert, stylise
 from tests.oracles import SD15_SCHEDULE, PlainSoyo, authors_loop
@@ -70,7 +70,10 @@ def shuffle() -> None:
 
 def paint() -> None:
     model, recipe = stylelab.load_backbone("pocket"), Recipe(steps=1, skip_first=True)
-    images, only = [square(path, 512)[None] for path in (PHOTO, STYLES[0])], torch.ones(1, 1)
+    images, only = (
+        [square(path, 512)[None] for path in (PHOTO, STYLES[0])],
+        torch.ones(1, 1, device=DEVICE),
+    )
 
     def one_step_each_way() -> None:
         content, style = (invert(model, image, recipe) for image in images)
@@ -92,12 +95,10 @@ def paint() -> None:
 def morph() -> None:
     clip = torch.stack([cover(frame, (256, 256)) for frame in stylelab.read_frames(CLIP, 256, 48)])
     run = partial(stylelab.morph, styles=STYLES, model="pocket", progress=False)
-    run(clip[:3], preset="paper", steps=2)
-    ours = seconds(partial(run, clip), 1)
-    paper = seconds(partial(run, clip, preset="paper", window=48), 1)
-    compare("morph, 48 frames of 256 x 256, pocket", ours, paper, "paper preset in one window")
-    with patch("torch.cpu._is_avx512_bf16_supported", lambda: False):
-        print(f"the same, without a CPU's bfloat16: {seconds(partial(run, clip), 1):.1f} s")
+    run(clip[:3])
+    print(f"morph, 48 frames of 256 x 256, pocket: {seconds(partial(run, clip), 1):.1f} s")
+    if fast_dtype(DEVICE) == torch.bfloat16:
+        print(f"the same, in float32: {seconds(partial(run, clip, precision='float32'), 1):.1f} s")
     source = save_video(clip.cpu(), open_clip(clip), "clip.mp4")
     print("the same, command:", command("morph", source, *STYLES, "-o", "x.mp4", "--model=pocket"))
     model = stylelab.load_backbone("pocket")

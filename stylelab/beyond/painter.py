@@ -113,7 +113,7 @@ class Painter:
             return resize(painted, shape).clamp(0, 1)
         if can_glance(self.easel.recipe) and not self.stop_after:
             larger = detail_canvas(shape)
-            # At the paper's strength no layer attends to itself, so time is linear in the pixels.
+            # At the paper's strength the injected layers skip self-attention and its squared cost.
             texture = self.coat(self.undercoat(painted, larger), PAPER.strength)
             painted = resize(painted, larger) + finer_than(texture, canvas)
         detail = finer_than(luma(self.frames), shape_of(painted))

@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
@@ -14,7 +15,7 @@ from stylelab.cli import main
 from stylelab.features import gram_distance, grams
 from stylelab.media.images import read_image
 from stylelab.media.pixels import blur, resize
-from stylelab.options import BRUSHES
+from stylelab.options import BRUSHES, DEFAULTS
 
 paint = partial(stylelab.paint, progress=False)
 NIGHT, MOSAIC, CAT = (str(stylelab.sample(name)) for name in ("starry_night", "mosaic", "cat"))
@@ -69,12 +70,21 @@ def test_ink_gives_black_lines_on_paper():
     assert wash.float().mean() < 0.01
 
 
-def test_the_paintings_layout_is_not_printed(picture):
+def test_the_paintings_layout_is_not_printed(picture, monkeypatch):
     style = picture("mosaic", 256).clone()
     style[0, :128] += 0.3  # Red above and blue below.
     style[2, 128:] += 0.3
-    red, _, blue = paint(torch.full((3, 64, 64), 0.5), style.clamp(0, 1)).image
-    assert abs((red - blue)[:32].mean() - (red - blue)[32:].mean()) < 0.06
+
+    def redder_above(painting):
+        red, _, blue = paint(torch.full((3, 64, 64), 0.5), painting.clamp(0, 1)).image
+        return (red - blue)[:32].mean() - (red - blue)[32:].mean()
+
+    def printed():
+        return abs(redder_above(style) - redder_above(style.flip(1)))
+
+    ours = printed()
+    monkeypatch.setitem(DEFAULTS, "pocket", replace(DEFAULTS["pocket"], repeat_edges=False))
+    assert ours < 0.05 and ours < printed() / 5
 
 
 def test_keep_colours(picture):

@@ -139,6 +139,15 @@ def test_recorded_results_open_whole_and_are_what_the_docs_show(folder):
     assert all(cell in page for cell in report.summary(results).astype(str).to_numpy().flat)
 
 
+@pytest.mark.parametrize("table", ["shuffle", "morph"])
+def test_rows_of_version_0_1_open_whole(table):
+    results = Results.open(Path(__file__).with_name("released") / table)
+    assert results.settings["stylelab"] == "0.1.0" and len(results.rows) == 2
+    means = report.summary(results)["LPIPS (alex)"].str[:5].astype(float)
+    assert sorted(means) == pytest.approx(sorted(results.rows["lpips"]), abs=1e-3)
+    assert "The paper's claims" in report.markdown(results)
+
+
 def test_downloads_are_checked_and_archives_stay_in_their_folder(tmp_path):
     (served := tmp_path / "served").mkdir()
     with zipfile.ZipFile(served / "davis.zip", "w") as archive:
