@@ -55,7 +55,9 @@ def paint_photo(
     easel: Easel, photo: Photo, style: Style, seed: int, inputs: tuple[str, ...]
 ) -> PaintResult:
     image = without_holes(photo.pixels).to(easel.backbone.device)
-    painter = Painter(easel, image[None], [style], image.new_ones(1, 1), find_faces(image), seed)
+    # The fine brush is gentle enough on a profile, and is meant to be quick.
+    faces = find_faces(image, profiles=easel.recipe.brush != "fine")
+    painter = Painter(easel, image[None], [style], image.new_ones(1, 1), faces, seed)
     painted = painter.paint(in_full=True)[0].cpu()
     alpha = photo.pixels[3] if len(photo.pixels) == 4 else None
     return PaintResult(composite(painted, photo.pixels[:3], photo.mask), alpha, inputs)

@@ -16,26 +16,33 @@ HALF_WIDTH, HALF_HEIGHT = 0.52, 0.66  # Of the oval, as shares of the detector's
 
 
 @cache
-def detector() -> cv2.CascadeClassifier:
-    """Viola and Jones's detector, with the cascade that Rainer Lienhart trained for OpenCV."""
-    path = Path(cv2.__file__).with_name("data") / "haarcascade_frontalface_alt2.xml"
+def detector(view: str) -> cv2.CascadeClassifier:
+    """Viola and Jones's detector, with one of the cascades that OpenCV ships."""
+    path = Path(cv2.__file__).with_name("data") / f"haarcascade_{view}.xml"
     # OpenCV cannot open a path with accents on Windows, so Python reads the file.
-    storage = cv2.FileStorage(path.read_text("ascii"), cv2.FILE_STORAGE_MEMORY)
+    storage = cv2.FileStorage(path.read_text("utf-8"), cv2.FILE_STORAGE_MEMORY)
     classifier = cv2.CascadeClassifier()
     classifier.read(storage.getFirstTopLevelNode())
     return classifier
 
 
-def find_faces(photo: Tensor) -> Tensor:
-    """A small map, (1, h, w): 1 on each face that looks our way, falling softly to 0 around it."""
-    shape = with_area(shape_of(photo), SEARCHED)
-    grey = resize(photo, shape, "bilinear").mean(0).cpu()
-    boxes = detector().detectMultiScale((grey * 255).byte().numpy(), SIZE_STEP, VOTES)
-    rows, columns = (torch.arange(side, device="cpu") for side in shape)
+def ovals(grey: Tensor, view: str) -> Tensor:
+    boxes = detector(view).detectMultiScale((grey * 255).byte().numpy(), SIZE_STEP, VOTES)
+    rows, columns = (torch.arange(side, device="cpu") for side in grey.shape)
     faces = torch.zeros_like(grey)
     for left, top, width, height in boxes:
         across = (columns - (left + width / 2)) / (HALF_WIDTH * width)
         down = (rows[:, None] - (top + height / 2)) / (HALF_HEIGHT * height)
         oval = (-((across**2 + down**2) ** 3)).exp()
         faces = faces.maximum(oval)
+    return faces
+
+
+def find_faces(photo: Tensor, profiles: bool = True) -> Tensor:
+    """A small map, (1, h, w), that is 1 on each face and falls softly to 0 around it."""
+    grey = resize(photo, with_area(shape_of(photo), SEARCHED), "bilinear").mean(0).cpu()
+    faces = ovals(grey, "frontalface_alt2")
+    if profiles:  # Their cascade knows only one direction.
+        faces = faces.maximum(ovals(grey, "profileface"))
+        faces = faces.maximum(ovals(grey.flip(1), "profileface").flip(1))
     return faces[None].to(photo.device)

@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
+from importlib.metadata import distribution
 from itertools import accumulate
 
-from PIL import Image, ImageDraw, ImageOps
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 from torch import Tensor
 
 from stylelab.media.pixels import on_white, resize, scaled, shape_of, to_pil
@@ -35,10 +37,17 @@ def with_insets(picture: Image.Image, *insets: Tensor) -> Image.Image:
     return picture
 
 
+@cache
+def caption_font() -> ImageFont.FreeTypeFont:
+    """Pillow's own font has no accents, Greek or Cyrillic. This one comes with matplotlib."""
+    path = distribution("matplotlib").locate_file("matplotlib/mpl-data/fonts/ttf/DejaVuSans.ttf")
+    return ImageFont.truetype(str(path), 13)
+
+
 def captioned(picture: Image.Image, caption: str, width: int) -> Image.Image:
     cell = Image.new("RGB", (width, picture.height + CAPTION), "white")
     cell.paste(picture)
-    ImageDraw.Draw(cell).text((0, picture.height + 2), caption, "black", font_size=14)
+    ImageDraw.Draw(cell).text((0, picture.height + 2), caption, "black", caption_font())
     return cell
 
 

@@ -83,6 +83,7 @@ def test_a_face_is_found_where_it_is(picture):
     faces = find_faces(picture("astronaut", 512))[0]
     row, column = (int(share * len(faces)) for share in (115 / 512, 225 / 512))  # Her nose.
     assert faces[row, column] > 0.99 and faces.mean() < 0.1
+    assert find_faces(picture("astronaut", 512).flip(2))[0, row, -column] > 0.99
     assert find_faces(picture("rocket", 300, 450)).max() == 0
 
 
