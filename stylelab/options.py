@@ -128,8 +128,21 @@ DEFAULTS = {
 }
 SIZE = {"pocket": 256, "sd": 512}
 WINDOW = {"pocket": 8, "sd": 12}
-# The canvases that each brush paints on, coarse to fine, as the side of a square of equal area.
-BRUSHES = {"fine": (512,), "medium": (256, 512), "broad": (128, 256, 512)}
+
+
+@dataclass(frozen=True)
+class Brush:
+    sides: tuple[int, ...]  # Its canvases, coarse to fine, each as a square of equal area.
+    touch: float = 1.0  # Multiplies the strength.
+    detail: float = 1.0  # How much of the source's finer detail each later coat starts with.
+    cover: float = 0.6  # How much of the earlier coats it starts with where the source is busy.
+
+
+BRUSHES = {
+    "fine": Brush((512,), touch=0.88),
+    "medium": Brush((256, 512)),
+    "broad": Brush((144, 272, 512), detail=0.6, cover=1.0),
+}
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ def canvases(brush: str | None, shape: Shape, in_full: bool = False) -> list[Sha
     if brush is None:
         return [shape]
     own = max(side_of(shape), FULL) if in_full else side_of(shape)
-    sides = [side * min(1, own / SMALL) for side in BRUSHES[brush]]
+    sides = [side * min(1, own / SMALL) for side in BRUSHES[brush].sides]
     last = max(own, sides[0]) if own <= CLOSE * FULL else FULL
     earlier = [side for side in sides if CLOSE * side < last]
     return [with_area(shape, side**2) for side in [*earlier, last]]

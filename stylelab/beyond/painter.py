@@ -19,14 +19,12 @@ from stylelab.beyond.grain import grain, without_grid
 from stylelab.beyond.palette import luma, with_colours_of
 from stylelab.features import channel_statistics
 from stylelab.media.pixels import Shape, blur, resize, shape_of, with_area
-from stylelab.options import PAPER
+from stylelab.options import BRUSHES, PAPER, Brush
 from stylelab.soyo.adain import adain, mix
 
 GENTLEST = 0.25  # The least strength the model knows. Below it, the result fades to the source.
-LIGHT_TOUCH = 0.88  # The fine brush is for keeping detail, and gets this share of the strength.
 DETAIL_CONTRAST = 0.04  # Above about this local contrast, a place counts as detail.
-DETAIL_UNDERCOAT = 0.6  # How much of the earlier coats shows on detail.
-FACE_UNDERCOAT = 0.2  # The same on a face.
+FACE_UNDERCOAT = 0.2  # How much of the earlier coats shows on a face.
 FACE_GRAIN = 0.25  # How much of the grain falls on a face.
 DRAWING_GRAIN = 0.5  # The same for a drawing, whose paper more would speckle.
 LATER_GRAIN = 0.45  # The same for a later coat, which has strokes to grow from already.
@@ -64,6 +62,11 @@ class Painter:
         return mix(self.weights, shares[:, None, None, None])
 
     @property
+    def brush(self) -> Brush:
+        name = self.easel.recipe.brush
+        return BRUSHES[name] if name else Brush(sides=())
+
+    @property
     def draws(self) -> bool:
         return any(style.drawn for style in self.styles)
 
@@ -97,9 +100,10 @@ class Painter:
     def undercoat(self, painted: Tensor, canvas: Shape) -> Tensor:
         """The last coat enlarged. On faces and other detail, the source shows through it."""
         source = self.source(canvas)
-        enlarged = resize(painted, canvas) + finer_than(source, shape_of(painted))
+        detail = self.brush.detail * finer_than(source, shape_of(painted))
+        enlarged = resize(painted, canvas) + detail
         recoloured = adain(source, *channel_statistics(painted))
-        on_detail = 1 - (1 - DETAIL_UNDERCOAT) * resize(detail_in(source), canvas, "bilinear")
+        on_detail = 1 - (1 - self.brush.cover) * resize(detail_in(source), canvas, "bilinear")
         return recoloured.lerp(enlarged, on_detail * self.on_faces(FACE_UNDERCOAT, canvas))
 
     def on_paper(self, painted: Tensor) -> Tensor:
@@ -124,8 +128,7 @@ class Painter:
         recipe = self.easel.recipe
         if recipe.strength == 0:
             return self.frames.expand(len(self.weights), -1, -1, -1)
-        touch = LIGHT_TOUCH if recipe.brush == "fine" else 1
-        strength = max(touch * recipe.strength, GENTLEST)
+        strength = max(self.brush.touch * recipe.strength, GENTLEST)
         coarsest, *finer = canvases(recipe.brush, shape_of(self.frames), in_full)
         painted = self.coat(self.source(coarsest), strength, first=True)
         for canvas in finer:

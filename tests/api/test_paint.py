@@ -36,8 +36,8 @@ def small(monkeypatch):
     for name in ("FULL", "SMALL", "DETAIL"):
         monkeypatch.setattr(canvases, name, getattr(canvases, name) // 8)
     monkeypatch.setattr(coats, "FULL", canvases.FULL)
-    for brush, sides in BRUSHES.items():
-        monkeypatch.setitem(BRUSHES, brush, [side // 8 for side in sides])
+    for name, brush in BRUSHES.items():
+        monkeypatch.setitem(BRUSHES, name, replace(brush, sides=[n // 8 for n in brush.sides]))
 
 
 def test_it_has_more_of_the_painting_than_shuffle_and_still_shows_the_photo(picture):

@@ -55,7 +55,7 @@ def test_canvases_by_hand():
     assert canvases("medium", (3000, 3000)) == [(256, 256), (512, 512)]
     assert canvases("medium", (256, 256)) == [(256, 256)]
     assert canvases("medium", (100, 400), in_full=True) == [(128, 512), (256, 1024)]
-    assert canvases("broad", (600, 600)) == [(128, 128), (256, 256), (600, 600)]
+    assert canvases("broad", (600, 600)) == [(144, 144), (272, 272), (600, 600)]
     assert canvases("fine", (256, 256)) == [(512, 512)]
     assert canvases(None, (7, 3000)) == [(7, 3000)]
 

@@ -175,7 +175,7 @@ def test_morph_keeps_colours_and_takes_a_brush(picture):
         seen = sizes[brush] = set()
         with unet.register_forward_hook(lambda _, x, __, seen=seen: seen.add(4 * x[0].shape[-1])):
             assert morph(frames, picture("mosaic"), brush=brush).frames.shape == frames.shape
-    assert sizes == {"fine": {256}, "medium": {128}, "broad": {64, 128}}
+    assert sizes == {"fine": {256}, "medium": {128}, "broad": {72, 128}}
 
 
 @pytest.mark.parametrize(
