@@ -14,6 +14,7 @@ from typing import Any
 import psutil
 import torch
 
+from stylelab import __version__
 from stylelab.runtime import clock
 
 FORMAT = 1
@@ -48,8 +49,9 @@ def appending(path: Path) -> Iterator[Any]:
 def environment(device: torch.device) -> Row:
     processor = f"{platform.machine()} {torch.backends.cpu.get_cpu_capability()}"
     name = torch.cuda.get_device_name(device) if device.type == "cuda" else processor
+    libraries = {package: version(package) for package in ("torch", "diffusers")}
     return {
-        "versions": {package: version(package) for package in ("stylelab", "torch", "diffusers")},
+        "versions": {"stylelab": __version__} | libraries,  # A clone's metadata may be older.
         "hardware": f"{device.type}: {name}, {torch.get_num_threads()} CPU thread(s)",
     }
 
