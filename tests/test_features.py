@@ -4,9 +4,9 @@ import torch
 from safetensors.torch import load_file
 from scipy.stats import spearmanr
 
+import stylelab
 from stylelab import weights
 from stylelab.features import gram, gram_distance, grams, lpips, vgg_features
-from stylelab.media.pixels import to_pil
 from stylelab.pocket.vgg import PocketVgg, pocket_vgg, squared_distance
 from tools.distil import distil
 
@@ -73,8 +73,8 @@ def test_the_pocket_vgg_ranks_textures_as_vgg16_does(picture):
     assert spearmanr(*gaps).statistic > 0.9
 
 
-def test_distilling_writes_weights_that_the_pocket_vgg_loads(picture, tmp_path):
-    photos = [to_pil(picture(name, 96)) for name in ("cat", "coffee", "mosaic", "woodcut")]
+def test_distilling_writes_weights_that_the_pocket_vgg_loads(tmp_path):
+    photos = [stylelab.sample(name) for name in ("cat", "coffee", "mosaic", "woodcut")]
     distil(photos, tmp_path / "vgg.safetensors", 2)
     weights = load_file(tmp_path / "vgg.safetensors")
     PocketVgg().load_state_dict(weights)

@@ -69,7 +69,7 @@ def test_clip_loads_from_a_folder(tmp_path, monkeypatch):
     }
     CLIPModel(CLIPConfig(text_config=small, vision_config=small)).save_pretrained(tmp_path / "clip")
     monkeypatch.setenv(weights.VARIABLE, str(tmp_path))
-    assert metrics.embedder.__wrapped__("clip", CPU)(torch.rand(2, 3, 40, 40)).shape == (2, 512)
+    assert metrics.embedder("clip", CPU)(torch.rand(2, 3, 40, 40)).shape == (2, 512)
 
 
 def test_mark_distance_by_the_long_way_round(picture):

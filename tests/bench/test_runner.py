@@ -74,7 +74,7 @@ def test_rows_share_inversions(tmp_path, monkeypatch):
 def test_a_row_is_what_the_command_makes(row, how, picture):
     frames = torch.stack([picture(name, 48) for name in ("cat", "coffee", "rocket")])
     styles = torch.stack([picture(name, 48) for name in ("mosaic", "woodcut")])
-    table = tables.MorphTable({"model": "pocket", "steps": 3}, torch.device("cpu"))
+    table = tables.MorphTable({"model": "pocket", "steps": 3, "seed": 0}, torch.device("cpu"))
     command = stylelab.morph(frames, styles, model="pocket", device="cpu", progress=False, **how)
     assert torch.equal(table.make(row, frames, styles), command.frames)
 
