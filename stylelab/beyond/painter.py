@@ -81,6 +81,8 @@ class Painter:
         return 1 - (1 - share) * resize(self.faces, canvas, "bilinear")
 
     def grained(self, images: Tensor, share: float) -> Tensor:
+        if not self.easel.recipe.grain:
+            return images.clamp(0, 1)
         canvas = shape_of(images)
         noise = grain(canvas, torch.Generator().manual_seed(self.seed)).to(images.device)
         amount = share * self.easel.recipe.grain * self.on_faces(FACE_GRAIN, canvas)

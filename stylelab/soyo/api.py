@@ -23,7 +23,7 @@ from stylelab.media.clips import FPS, Clip, ClipSource, open_clip
 from stylelab.media.encode import KINDS, save_video
 from stylelab.media.files import PathLike, check_output
 from stylelab.media.images import ImageSource
-from stylelab.media.pixels import cover, on_white, resize, scaled
+from stylelab.media.pixels import Shape, cover, on_white, resize, scaled
 from stylelab.options import PAPER, SIZE, WINDOW, MorphOptions
 from stylelab.runtime import SMALLER, explaining_memory_errors, pick_device, require_memory
 from stylelab.soyo.backbone import load_backbone
@@ -97,6 +97,11 @@ def open_source(source: ClipSource, chosen: MorphOptions) -> Clip:
     return clip
 
 
+def frame_shape(clip: Clip, chosen: MorphOptions, at_most: int) -> Shape:
+    """The size asked for; or else the clip's own, with a shorter side of `at_most`."""
+    return scaled(clip.shape, chosen.size or min(at_most, *clip.shape))
+
+
 def choose_model(clip: Clip, chosen: MorphOptions) -> PathLike:
     """`auto` is pocket, except for the paper's method on a card with room for the paper's model."""
     if chosen.model != "auto":
@@ -104,7 +109,7 @@ def choose_model(clip: Clip, chosen: MorphOptions) -> PathLike:
     device = pick_device(chosen.device)
     if chosen.preset != "paper" or device.type != "cuda":
         return "pocket"
-    height, width = scaled(clip.shape, chosen.size or min(SIZE["sd"], *clip.shape))
+    height, width = frame_shape(clip, chosen, SIZE["sd"])
     frames = min(len(clip), (chosen.window or WINDOW["sd"]) + 2 * OVERLAP)
     recorded = max(1, (chosen.steps or PAPER.steps) / PAPER.steps)
     needed = SD_WEIGHTS + SD_PER_PIXEL * recorded * (frames + 2) * height * width
@@ -122,11 +127,11 @@ def prepare(
     linear = linear_positions(clip.times[:-1], len(styles), chosen.at)
     longest = max(scaled(clip.shape, chosen.size or max(SIZE.values())))
     paintings = [images.load_style(style, longest).cpu() for style in styles]
-    largest = scaled(clip.shape, chosen.size or min(max(SIZE.values()), *clip.shape))
+    largest = frame_shape(clip, chosen, max(SIZE.values()))
     mask = None if chosen.mask is None else images.load_mask(chosen.mask, largest).cpu()
     backbone = load_backbone(choose_model(clip, chosen), chosen.device, chosen.precision)
     family, recipe = backbone.family, chosen.recipe(backbone.family)
-    shape = scaled(clip.shape, chosen.size or min(SIZE[family], *clip.shape))
+    shape = frame_shape(clip, chosen, SIZE[family])
     mask = None if mask is None else resize(mask, shape, "bilinear")
     finest = max(shape, canvases(recipe.brush, shape)[-1])
     paintings, window = [cover(p, finest) for p in paintings], chosen.window or WINDOW[family]

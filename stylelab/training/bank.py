@@ -12,7 +12,7 @@ from tqdm.auto import tqdm
 from stylelab.media.images import SUFFIXES, image_shape, load_image
 from stylelab.media.pixels import resize, to_pil, to_tensor
 from stylelab.training.marks import generated_style
-from stylelab.training.views import luma, random_crop, recoloured
+from stylelab.training.views import greyscale, random_crop, recoloured
 
 WHOLE = 384  # The shorter side at which a picture is kept.
 CLOSE_UP = 640  # A painting is also kept at up to this size, at which its brushwork shows.
@@ -69,7 +69,7 @@ def read_close_up(path: Path) -> Tensor:
 
 def busyness(picture: Tensor) -> float:
     """The mean difference between neighbouring pixels, in grey levels."""
-    return luma(picture.float()).diff().abs().mean().clamp(*BUSYNESS_LIMITS).item()
+    return greyscale(picture.float()).diff().abs().mean().clamp(*BUSYNESS_LIMITS).item()
 
 
 class Bank:

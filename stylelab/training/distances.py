@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from stylelab.features import channel_statistics, gram
-from stylelab.training.views import Corner, luma
+from stylelab.training.views import Corner, greyscale
 
 # Each floor is added to a divisor, so that a nearly blank painting cannot rule its batch.
 NORM_FLOOR = 0.1  # A share of the batch's mean norm.
@@ -98,7 +98,7 @@ def layout(ours: Tensor, theirs: Tensor) -> Tensor:
 
 
 def standard_light(images: Tensor) -> Tensor:
-    grey = F.avg_pool2d(luma(images), LIGHT_CELL)
+    grey = F.avg_pool2d(greyscale(images), LIGHT_CELL)
     variance, mean = torch.var_mean(grey, (2, 3), keepdim=True)
     return (grey - mean) / (variance + VARIANCE_FLOOR).sqrt()
 

@@ -46,12 +46,12 @@ def random_crop(picture: Tensor, side: int, rng: Random) -> Tensor:
     return crop.flip(-1) if rng.random() < 0.5 else crop
 
 
-def luma(image: Tensor) -> Tensor:
+def greyscale(image: Tensor) -> Tensor:
     return image.mean(-3, keepdim=True)
 
 
 def chroma(image: Tensor) -> Tensor:
-    return image - luma(image)
+    return image - greyscale(image)
 
 
 def turn_hue(colours: Tensor, angle: float) -> Tensor:
@@ -85,7 +85,7 @@ def recoloured(image: Tensor, wildness: float, rng: Random) -> Tensor:
         colours = torch.zeros_like(colours)
     if rng.random() < wildness:
         colours = turn_hue(colours, rng.uniform(-math.pi, math.pi))
-    tones = luma(image)
+    tones = greyscale(image)
     if rng.random() < TONED * wildness:
         palette = [[rng.gauss(grey, PALETTE_TINT) for _ in "RGB"] for grey in PALETTE_GREYS]
         tones = gradient_map(tones, image.new_tensor(palette))
@@ -102,12 +102,12 @@ def spoiled(painting: Tensor, photo: Tensor, rng: Random) -> Tensor:
     smooth = blurred(painting, FINE)
     smooth = smooth.lerp(blurred(painting, STROKE), min(1, rng.uniform(*STROKE_BLUR)))
     smooth = smooth.lerp(blurred(painting, TOKEN), max(0, rng.uniform(*TOKEN_BLUR)))
-    grey = luma(smooth)
+    grey = greyscale(smooth)
     forms = (grey - grey.mean()) / (grey.std() + FLAT)
 
     broad = blurred(photo, BROAD)
     tones = rng.uniform(*SPOILED_BRIGHTNESS) + rng.uniform(*SPOILED_CONTRAST) * forms
-    light = rng.uniform(*LENT_LIGHT) * (luma(broad) - 0.5)
+    light = rng.uniform(*LENT_LIGHT) * (greyscale(broad) - 0.5)
     colours = rng.random() * chroma(broad) + rng.uniform(*OWN_COLOUR) * chroma(smooth)
     detail = rng.uniform(*LENT_DETAIL) * (photo - blurred(photo, STROKE))
     return tones + light + colours + detail
