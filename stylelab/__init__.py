@@ -10,12 +10,12 @@ __version__ = "0.2.0"
 
 HOMES = {
     "paint": "api.paint",
-    "shuffle": "pixelshuffler.api",
+    "shuffle": "api.shuffle",
     "deform": "pixelshuffler.deform",
     "mutual_information": "pixelshuffler.information",
-    "warp": "pixelshuffler.warp",
-    "morph": "soyo.api",
-    "load_backbone": "soyo.backbone",
+    "warp": "ops.warp",
+    "morph": "api.morph",
+    "load_backbone": "models.backbone",
     "load_image": "media.images",
     "save_image": "media.images",
     "read_frames": "media.clips",

@@ -11,7 +11,16 @@ from typing import Annotated, Any
 import typer
 
 import stylelab
-from stylelab.options import BenchOptions, MorphOptions, Options, PaintOptions, ShuffleOptions
+from stylelab.options import (
+    DEMO_FOLDER,
+    ON_COMMAND_LINE,
+    BenchOptions,
+    MorphOptions,
+    Options,
+    PaintOptions,
+    ShuffleOptions,
+    TrainOptions,
+)
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, help="Training-free style transfer.")
 bench = typer.Typer(rich_markup_mode=None, help="Rerun the papers' tables.")
@@ -40,7 +49,7 @@ def with_flags(options: type[Options]) -> Callable[[Any], Any]:
 
 
 @app.command()
-def demo(output: Annotated[Path, typer.Option(*OUTPUT)] = Path("outputs")) -> None:
+def demo(output: Annotated[Path, typer.Option(*OUTPUT)] = Path(DEMO_FOLDER)) -> None:
     """Paint some bundled photos and morph a bundled clip. Needs no download."""
     from stylelab.demo import run
 
@@ -109,6 +118,7 @@ bench.command("morph", help="SOYO's Tables 1 and 2 and Figs. 7 and 8.")(table_co
 
 
 @app.command()
+@with_flags(TrainOptions)
 def train(
     images: Path,
     output: Annotated[Path, typer.Option(*OUTPUT, help="A new folder, or one to resume.")],
@@ -118,13 +128,12 @@ def train(
     photos: Annotated[
         Path | None, typer.Option(help="A folder of photos to practise on, if not the default.")
     ] = None,
-    scale: Annotated[float, typer.Option(min=0, help="Multiplies the number of steps.")] = 1.0,
-    device: str = "auto",
+    **options: Any,
 ) -> None:
     """Train a pocket backbone on the folder IMAGES, for use with --model."""
     from stylelab.training.train import train
 
-    train(images, output, scale=scale, device=device, start=start, photos=photos)
+    train(images, output, start=start, photos=photos, **options)
 
 
 def spread_times(arguments: list[str]) -> list[str]:
@@ -139,11 +148,14 @@ def spread_times(arguments: list[str]) -> list[str]:
 
 def main(arguments: list[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
+    spelling = ON_COMMAND_LINE.set(True)
     try:
         return app(spread_times(arguments) or ["--help"], "stylelab", standalone_mode=False) or 0
     except (OSError, ValueError, MemoryError, FloatingPointError) as error:
         message, status = str(error) or "ran out of memory; try a smaller --size", 1
     except typer.TyperException as error:
         message, status = error.format_message(), 2
+    finally:
+        ON_COMMAND_LINE.reset(spelling)
     print("stylelab:", *message.splitlines(), file=sys.stderr)
     return status

@@ -5,13 +5,14 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from stylelab.api.morph import morph
 from stylelab.api.paint import paint
 from stylelab.media.files import check_output, writing
 from stylelab.media.images import load_image, save_image
-from stylelab.media.pixels import resize, scaled, shape_of, to_pil, to_tensor
+from stylelab.media.pixels import to_pil, to_tensor
 from stylelab.media.samples import sample
 from stylelab.media.sheets import with_insets
-from stylelab.soyo.api import morph
+from stylelab.ops.resize import resize, scaled, shape_of
 
 PICTURES = {  # A photo and a painting for each.
     "portrait.png": ("astronaut", "starry_night"),

@@ -2,12 +2,35 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields, replace
+from contextvars import ContextVar
+from dataclasses import Field, dataclass, field, fields, replace
 from difflib import get_close_matches
 from numbers import Integral, Real
 from typing import Any, Self
 
 MAX_SIZE = 16_384
+MAX_DIFFUSION_STEPS = 500  # With more, evenly spaced timesteps would stop short of pure noise.
+
+DEFORM_SIZE = 512  # The largest shorter side that `deform` takes unasked.
+DEFORM_STEPS = 1000  # It stops here if it has not converged.
+PATCH_STRENGTH = 0.37
+POLISH_STEPS = 11
+POLISHED_STRENGTH = 0.24  # An mi+style polish adds texture, so `patch` then starts with less.
+STILL_FRAMES = 48  # How many frames `morph` makes of a still.
+DEMO_FOLDER = "outputs"
+
+ON_COMMAND_LINE = ContextVar("on_command_line", default=False)
+FLAGS = {"start": "from"}  # Where a flag has a name that Python reserves.
+
+
+def spelt(name: str, value: object = None) -> str:
+    """An option as the user would type it, for a message: `force=True`, or `--force`."""
+    if not ON_COMMAND_LINE.get():
+        return f"`{name}`" if value is None else f"{name}={value!r}"
+    flag = FLAGS.get(name, name).replace("_", "-")
+    if value is None or value is True:
+        return f"--{flag}"
+    return f"--{flag} {value}"
 
 
 def option(
@@ -18,30 +41,37 @@ def option(
     return field(default=default, metadata=metadata)
 
 
+def check(option: Field, value: Any) -> None:
+    name, kind = spelt(option.name), option.metadata["kind"]
+    choices, within = option.metadata["choices"], option.metadata["within"]
+    if choices and value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+    if kind is bool and value not in (True, False):
+        raise ValueError(f"{name} must be True or False, not {value!r}")
+    if within:
+        least, most = within
+        number, noun = (Integral, "whole number") if kind is int else (Real, "number")
+        if not (isinstance(value, number) and least <= value <= most):
+            raise ValueError(f"{name} must be a {noun} from {least} to {most}, not {value!r}")
+
+
 @dataclass(frozen=True)
 class Options:
     @classmethod
     def parse(cls, given: dict[str, Any]) -> Self:
-        known = [f.name for f in fields(cls)]
+        known = [option.name for option in fields(cls)]
         for name in sorted(given.keys() - known):
             hint = ", ".join(get_close_matches(name, known) or known)
             raise TypeError(f"unknown option {name!r}; did you mean: {hint}")
         return cls(**given)
 
     def __post_init__(self) -> None:
-        for f in fields(self):
-            value, flag = getattr(self, f.name), "--" + f.name.replace("_", "-")
-            kind, choices, within = (f.metadata[key] for key in ("kind", "choices", "within"))
-            if (value is None and f.default is None) or (f.name == "loss" and callable(value)):
-                continue
-            if choices and value not in choices:
-                raise ValueError(f"{flag} must be one of {', '.join(choices)}, not {value!r}")
-            if kind is bool and value not in (True, False):
-                raise ValueError(f"{flag} must be True or False, not {value!r}")
-            number, noun = (Integral, "whole number") if kind is int else (Real, "number")
-            if within and not (isinstance(value, number) and within[0] <= value <= within[1]):
-                span = "from {} to {}".format(*within)
-                raise ValueError(f"{flag} must be a {noun} {span}, not {value!r}")
+        for option in fields(self):
+            value = getattr(self, option.name)
+            unset = value is None and option.default is None
+            own_loss = option.name == "loss" and callable(value)
+            if not unset and not own_loss:
+                check(option, value)
 
 
 @dataclass(frozen=True)
@@ -70,7 +100,10 @@ class ShuffleOptions(Stylising):
         choices=("mi", "mi+lpips", "mi+style"),
     )
     size: int | None = option(
-        None, "Shorter side. Default: the photo's; at most 512 for deform.", int, (), (1, MAX_SIZE)
+        None,
+        f"Shorter side. Default: the photo's; at most {DEFORM_SIZE} for deform.",
+        int,
+        within=(1, MAX_SIZE),
     )
     steps: int | None = option(
         None, "Gradient steps. Default: deform stops once converged.", int, within=(1, 10**6)
@@ -78,12 +111,24 @@ class ShuffleOptions(Stylising):
     strength: float | None = option(
         None, "For patch: 0 is a recoloured photo, 1 fully painted.", float, within=(0, 1)
     )
-    feedback: bool = option(True, "For deform: warp the last result, as the authors' code does.")
+    feedback: bool | None = option(
+        None, "For deform: warp the last result, as the authors' code does. Default: on.", bool
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        patch, deform = spelt("method", "patch"), spelt("method", "deform")
         if self.strength is not None and self.method != "patch":
-            raise ValueError(f"--strength is for --method patch, not {self.method}")
+            raise ValueError(f"{spelt('strength')} is for {patch}, not {self.method}")
+        if self.feedback is not None and self.method != "deform":
+            raise ValueError(f"{spelt('feedback')} is for {deform}, not {self.method}")
+        if self.steps is not None and not self.takes_steps:
+            polish = spelt("loss", "mi+style")
+            raise ValueError(f"{spelt('steps')} is for {deform}, or for a polish such as {polish}")
+
+    @property
+    def takes_steps(self) -> bool:
+        return self.method == "deform" or self.loss != "mi"
 
 
 @dataclass(frozen=True)
@@ -111,8 +156,28 @@ class Recipe:
 
 
 PAPER = Recipe()
-DEFAULTS = {
-    "pocket": Recipe(
+
+
+@dataclass(frozen=True)
+class Family:
+    """Everything that depends on the kind of backbone."""
+
+    name: str
+    recipe: Recipe  # The default preset.
+    size: int  # The largest shorter side that `morph` takes unasked.
+    window: int  # Frames computed together.
+    weight_bytes: float
+    working_bytes: int  # For each pixel of a window, in float32, while the UNet runs.
+    recorded_bytes: int  # The same for what each step of inversion records.
+
+    def bytes_for(self, pixels: int, steps: int) -> int:
+        """What a window of so many pixels needs in float32, besides the weights."""
+        return pixels * (self.working_bytes + steps * self.recorded_bytes)
+
+
+POCKET = Family(
+    "pocket",
+    Recipe(
         steps=1,
         skip_first=True,
         pacing="even",
@@ -124,10 +189,25 @@ DEFAULTS = {
         brush="medium",
         steady=True,
     ),
-    "sd": Recipe(pacing="even"),  # Nothing that alters a frame has been measured on its weights.
-}
-SIZE = {"pocket": 256, "sd": 512}
-WINDOW = {"pocket": 8, "sd": 12}
+    size=256,
+    window=8,
+    weight_bytes=4e7,
+    working_bytes=600,
+    recorded_bytes=30,
+)
+STABLE_DIFFUSION = Family(
+    "sd",
+    Recipe(pacing="even"),  # Nothing that alters a frame has been measured on its weights.
+    size=512,
+    window=12,
+    weight_bytes=2.5e9,
+    working_bytes=2500,
+    recorded_bytes=80,
+)
+FAMILIES = (POCKET, STABLE_DIFFUSION)
+DEFAULTS = {family.name: family.recipe for family in FAMILIES}
+SIZE = {family.name: family.size for family in FAMILIES}
+WINDOW = {family.name: family.window for family in FAMILIES}
 
 
 @dataclass(frozen=True)
@@ -136,10 +216,11 @@ class Brush:
     touch: float = 1.0  # Multiplies the strength.
     detail: float = 1.0  # How much of the source's finer detail each later coat starts with.
     cover: float = 0.6  # How much of the earlier coats it starts with where the source is busy.
+    profiles: bool = True  # Whether `paint` looks for faces in profile too, which takes time.
 
 
 BRUSHES = {
-    "fine": Brush((512,), touch=0.88),
+    "fine": Brush((512,), touch=0.88, profiles=False),
     "medium": Brush((256, 512)),
     "broad": Brush((144, 272, 512), detail=0.6, cover=1.0),
 }
@@ -162,16 +243,17 @@ class Diffusing(Stylising):
     )
 
     def applied_to(self, preset: Recipe) -> Recipe:
-        chosen = {f.name: getattr(self, f.name, None) for f in fields(Recipe)}
-        return replace(preset, **{name: v for name, v in chosen.items() if v is not None})
+        dials = {dial.name: getattr(self, dial.name, None) for dial in fields(Recipe)}
+        chosen = {name: value for name, value in dials.items() if value is not None}
+        return replace(preset, **chosen)
 
 
 @dataclass(frozen=True)
 class PaintOptions(Diffusing):
     size: int | None = option(None, "Shorter side. Default: the photo's.", int, (), (1, MAX_SIZE))
 
-    def recipe(self, family: str) -> Recipe:
-        preset = DEFAULTS[family]
+    def recipe(self, family: Family) -> Recipe:
+        preset = family.recipe
         return self.applied_to(replace(preset, brush=preset.brush or "fine"))
 
 
@@ -193,7 +275,7 @@ class MorphOptions(Diffusing):
     )
     window: int | None = option(None, "Frames computed together.", int, within=(1, 10**6))
     pacing: str | None = option(None, "How alpha rises.", str, ("even", "asdm", "linear"))
-    steps: int | None = option(None, "DDIM steps each way.", int, within=(1, 500))
+    steps: int | None = option(None, "DDIM steps each way.", int, within=(1, MAX_DIFFUSION_STEPS))
     blend: str | None = option(None, "What two styles blend in.", str, ("keys", "outputs"))
     gamma: float | None = option(None, "The source's share of the queries.", float, (), (0, 1))
     temperature: float | None = option(None, "Above 1 sharpens attention.", float, (), (0.1, 10))
@@ -206,11 +288,31 @@ class MorphOptions(Diffusing):
     grain: float | None = option(None, "Noise for strokes to grow from.", float, (), (0, 0.2))
     steady: bool | None = option(None, "Keep still parts and blank frames quiet.", bool)
 
-    def recipe(self, family: str) -> Recipe:
-        recipe = self.applied_to(PAPER if self.preset == "paper" else DEFAULTS[family])
+    def recipe(self, family: Family) -> Recipe:
+        recipe = self.applied_to(PAPER if self.preset == "paper" else family.recipe)
         if recipe.steps == 1 and not recipe.skip_first:
-            raise ValueError("--steps must be at least 2 with the paper's schedule")
+            raise ValueError(f"{spelt('steps')} must be at least 2 with the paper's schedule")
         return recipe
+
+
+@dataclass(frozen=True)
+class TrainOptions(Options):
+    scale: float = option(1.0, "Multiplies the number of steps.")
+    device: Any = option(Common.device, "auto, cpu, mps, cuda or cuda:N.")
+
+
+QUICK = {"data": "samples", "size": 64, "model": "pocket", "networks": "light"}
+FULL = {"data": "paper", "subset": "all", "size": 512, "model": "sd15", "networks": "paper"}
+PROFILES: dict[tuple[str, str], dict[str, Any]] = {
+    ("shuffle", "quick"): QUICK | {"subset": "2x2", "steps": 30},
+    ("morph", "quick"): QUICK | {"subset": "2", "steps": 5, "frames": 4},
+    ("shuffle", "paper"): FULL | {"steps": DEFORM_STEPS},
+    ("morph", "paper"): FULL | {"steps": PAPER.steps, "frames": 16},
+}
+NETWORKS = {
+    "light": {"lpips": "vgg", "fid": "imagenet", "embedding": "dinov2"},
+    "paper": {"lpips": "alex", "fid": "art", "embedding": "clip"},
+}
 
 
 @dataclass(frozen=True)

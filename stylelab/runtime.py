@@ -8,7 +8,11 @@ import psutil
 import torch
 from torch import Tensor
 
-SMALLER = "try a smaller --size"
+from stylelab.options import spelt
+
+
+def smaller() -> str:
+    return f"try a smaller {spelt('size')}"
 
 
 def pick_device(name: str | torch.device = "auto") -> torch.device:
@@ -20,7 +24,8 @@ def pick_device(name: str | torch.device = "auto") -> torch.device:
     if kind not in present or (index and not index.isdigit()):
         raise ValueError(f"unknown device {str(name)!r}; use auto, cpu, mps, cuda or cuda:N")
     if int(index or 0) >= present[kind]:
-        raise ValueError(f"this machine has no {name} device that torch can use; try --device cpu")
+        remedy = f"try {spelt('device', 'cpu')}"
+        raise ValueError(f"this machine has no {name} device that torch can use; {remedy}")
     return torch.device(name)
 
 
@@ -61,7 +66,7 @@ def require_memory(needed: float) -> None:
     if needed > free:
         raise MemoryError(
             f"this needs about {needed / 1e9:.1f} GB of memory and {free / 1e9:.1f} GB is free; "
-            + SMALLER
+            + smaller()
         )
 
 
@@ -72,4 +77,4 @@ def explaining_memory_errors() -> Iterator[None]:
     except RuntimeError as error:  # Only CUDA's allocator has an exception class of its own.
         if not any(sign in str(error) for sign in ("out of memory", "DefaultCPUAllocator")):
             raise
-        raise MemoryError(f"ran out of memory; {SMALLER}") from error
+        raise MemoryError(f"ran out of memory; {smaller()}") from error

@@ -3,7 +3,7 @@ import torch
 from hypothesis import settings
 
 import stylelab
-from stylelab.media.pixels import cover
+from stylelab.ops.resize import cover
 
 settings.register_profile("quick", max_examples=15, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")

@@ -37,10 +37,10 @@ def test_no_tensor_is_made_on_the_default_device(device, picture, monkeypatch):
 
 
 def test_a_missing_device_is_named():
-    with pytest.raises(ValueError, match="no cuda:99 device.*--device cpu"):
+    with pytest.raises(ValueError, match="no cuda:99 device.*device='cpu'"):
         pick_device("cuda:99")
 
 
 def test_running_out_of_memory_suggests_a_smaller_size():
-    with pytest.raises(MemoryError, match="--size"), explaining_memory_errors():
+    with pytest.raises(MemoryError, match="smaller `size`"), explaining_memory_errors():
         torch.empty(2**60, dtype=torch.uint8)

@@ -5,9 +5,9 @@ from safetensors.torch import load_file
 from scipy.stats import spearmanr
 
 import stylelab
-from stylelab import weights
-from stylelab.features import gram, gram_distance, grams, lpips, vgg_features
-from stylelab.pocket.vgg import PocketVgg, pocket_vgg, squared_distance
+from stylelab.models import weights
+from stylelab.models.features import gram, gram_distance, grams, lpips, vgg_features
+from stylelab.models.pocket_vgg import PocketVgg, pocket_vgg, squared_distance
 from tools.distil import distil
 
 

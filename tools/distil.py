@@ -13,10 +13,10 @@ from safetensors.torch import save_file
 from torch import Tensor
 from tqdm import trange
 
-from stylelab.features import GRAM_LAYERS, gram, gram_distance, lpips_network, vgg_features
-from stylelab.media.pixels import local_mean
-from stylelab.pixelshuffler.colour import recolour
-from stylelab.pocket.vgg import STAGES, PocketVgg
+from stylelab.beyond.colours import recolour
+from stylelab.models.features import GRAM_LAYERS, gram, gram_distance, lpips_network, vgg_features
+from stylelab.models.pocket_vgg import STAGES, PocketVgg
+from stylelab.ops.resize import local_mean
 from stylelab.runtime import mixed_precision, pick_device
 from stylelab.training.bank import Bank, Role, pictures_in
 from stylelab.training.muon import Muon

@@ -13,12 +13,12 @@ from torch.utils._pytree import tree_leaves
 from torch.utils.flop_counter import FlopCounterMode
 
 import stylelab
+from stylelab.film.job import OVERLAP
+from stylelab.film.timeline import windows
+from stylelab.models.backbone import Backbone, VaeCodec
 from stylelab.options import DEFAULTS, WINDOW
 from stylelab.soyo import pacing
-from stylelab.soyo.backbone import Backbone, VaeCodec
-from stylelab.soyo.job import OVERLAP
 from stylelab.soyo.pipeline import invert, pair_weights, sample, stylise
-from stylelab.soyo.timeline import windows
 from tests.oracles import SD15_LAYERS, SD15_SCHEDULE, PlainSoyo, sd15_unet
 from tools.timing import DEVICE, compare, seconds
 

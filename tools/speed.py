@@ -17,10 +17,10 @@ import stylelab
 from stylelab.bench.records import environment
 from stylelab.media.clips import open_clip
 from stylelab.media.encode import save_video
-from stylelab.media.pixels import cover
+from stylelab.models.hooks import last_decoder_layers
+from stylelab.ops.resize import cover
 from stylelab.options import BRUSHES, PAPER, Recipe
 from stylelab.runtime import fast_dtype
-from stylelab.soyo.hooks import last_decoder_layers
 from stylelab.soyo.pipeline import invert, stylise
 from tests.oracles import SD15_SCHEDULE, PlainSoyo, authors_loop
 from tools.refresh import NOTEBOOKS, executed

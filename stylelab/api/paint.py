@@ -11,7 +11,7 @@ from stylelab.api.pictures import paint_photo, read_painting, read_photo, set_up
 from stylelab.media import images
 from stylelab.media.files import FOLDER, PathLike, check_output, kind_of
 from stylelab.media.images import ImageSource
-from stylelab.media.pixels import scaled
+from stylelab.ops.resize import scaled
 from stylelab.options import PaintOptions
 from stylelab.runtime import explaining_memory_errors, pick_device
 

@@ -5,16 +5,17 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
+from stylelab.api.result import Picture
 from stylelab.beyond.coats import Easel, Style
 from stylelab.beyond.faces import find_faces
 from stylelab.beyond.painter import Painter
 from stylelab.media import images
 from stylelab.media.images import ImageSource
-from stylelab.media.pixels import composite, scaled, without_holes
-from stylelab.media.result import Picture
+from stylelab.media.pixels import composite, without_holes
+from stylelab.models.backbone import load_backbone
+from stylelab.ops.resize import scaled
 from stylelab.options import PaintOptions
 from stylelab.runtime import require_memory
-from stylelab.soyo.backbone import load_backbone
 
 BYTES_PER_PIXEL = 110
 PAINTING_SIZE = 512  # The shorter side at which a painting is read: enough for the largest canvas.

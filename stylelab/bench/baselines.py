@@ -6,9 +6,9 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
+from stylelab.models.backbone import Backbone
 from stylelab.options import Recipe
 from stylelab.soyo.adain import dual_adain, mix
-from stylelab.soyo.backbone import Backbone
 from stylelab.soyo.pipeline import Inversion, stylise
 
 Inverter = Callable[..., Inversion]

@@ -14,9 +14,10 @@ from torch import Tensor
 from stylelab.media.clips import frame_files
 from stylelab.media.files import writing
 from stylelab.media.images import SUFFIXES, load_image
-from stylelab.media.pixels import cover
 from stylelab.media.samples import DATA, samples
-from stylelab.soyo.pacing import style_signature
+from stylelab.ops.resize import cover
+from stylelab.options import spelt
+from stylelab.soyo.asdm import style_signature
 
 PROTOCOLS = json.loads((DATA / "protocols.json").read_text())
 FOLDERS = {"shuffle": ("content", "style"), "morph": ("clips", "styles")}
@@ -39,7 +40,8 @@ def fetch(url: str, checksum: str | None, path: Path) -> Path:
         pooch.retrieve(url, checksum, path.name, path.parent, progressbar=True)
     except (OSError, ValueError) as error:
         cause = "its checksum is wrong" if isinstance(error, ValueError) else "no answer or no file"
-        raise OSError(f"could not download {url} ({cause}); try again, or pass --data") from error
+        remedy = f"try again, or pass {spelt('data')}"
+        raise OSError(f"could not download {url} ({cause}); {remedy}") from error
     return path
 
 
@@ -113,7 +115,7 @@ def choose(dataset: Dataset, subset: str) -> list[tuple[Path, tuple[Path, ...]]]
     counts = [int(n) for n in text.split("x")] if re.fullmatch(r"(\d+x)?\d+", text) else [0]
     if not (min(counts) and counts[-1] <= len(styles) and counts[:-1] <= [len(contents)]):
         raise ValueError(
-            f"--subset {subset}: use all, N or CxS, up to {len(contents)}x{len(styles)}"
+            f"{spelt('subset', subset)}: use all, N or CxS, up to {len(contents)}x{len(styles)}"
         )
     if len(counts) == 1:
         return [(contents[j % len(contents)], styles[j]) for j in range(counts[0])]

@@ -9,10 +9,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from stylelab.features import frozen, imagenet_normalised, lpips
-from stylelab.media.pixels import resize
+from stylelab.models.features import frozen, imagenet_normalised, lpips
+from stylelab.models.weights import load_weights, local, unavailable
+from stylelab.ops.resize import resize
 from stylelab.runtime import mixed_precision
-from stylelab.weights import load_weights, local, unavailable
 
 FEWEST_FOR_FID = 200
 EMBEDDERS = {"clip": "openai/clip-vit-base-patch32", "dinov2": "facebook/dinov2-small"}

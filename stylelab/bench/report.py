@@ -9,9 +9,10 @@ import pandas as pd
 from stylelab.bench import published
 from stylelab.bench.metrics import FEWEST_FOR_FID
 from stylelab.bench.published import Claim
-from stylelab.bench.runner import NETWORKS, PROFILES, Results
+from stylelab.bench.runner import Results
 from stylelab.bench.tables import TABLES
 from stylelab.media.files import writing
+from stylelab.options import NETWORKS, PROFILES
 
 RESAMPLES = 2000
 HEADINGS = {

@@ -13,30 +13,19 @@ import pandas as pd
 import torch
 from tqdm import tqdm
 
-from stylelab import __version__, weights
+from stylelab import __version__
 from stylelab.bench import datasets, metrics, records
 from stylelab.bench.records import Row
 from stylelab.bench.tables import PAINTS, TABLES
-from stylelab.features import lpips_network
+from stylelab.film.resume import digest
 from stylelab.media.files import writing
 from stylelab.media.images import save_image
-from stylelab.options import BenchOptions
+from stylelab.models import weights
+from stylelab.models.backbone import load_backbone
+from stylelab.models.features import lpips_network
+from stylelab.options import NETWORKS, PROFILES, BenchOptions
 from stylelab.runtime import explaining_memory_errors, pick_device
-from stylelab.soyo.backbone import load_backbone
-from stylelab.soyo.checkpoints import digest
 
-QUICK = {"data": "samples", "size": 64, "model": "pocket", "networks": "light"}
-FULL = {"data": "paper", "subset": "all", "size": 512, "model": "sd15", "networks": "paper"}
-PROFILES: dict[tuple[str, str], dict[str, Any]] = {
-    ("shuffle", "quick"): QUICK | {"subset": "2x2", "steps": 30},
-    ("morph", "quick"): QUICK | {"subset": "2", "steps": 5, "frames": 4},
-    ("shuffle", "paper"): FULL | {"steps": 1000},
-    ("morph", "paper"): FULL | {"steps": 50, "frames": 16},
-}
-NETWORKS = {
-    "light": {"lpips": "vgg", "fid": "imagenet", "embedding": "dinov2"},
-    "paper": {"lpips": "alex", "fid": "art", "embedding": "clip"},
-}
 # What a row's numbers depend on, besides its method and its input files.
 SETTINGS = {"shuffle": ("fid",), "morph": ("frames", "embedding")}
 SHARED = ("size", "steps", "model", "lpips", "seed")

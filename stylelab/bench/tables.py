@@ -9,23 +9,23 @@ import torch
 from torch import Tensor
 
 from stylelab.api.paint import paint
+from stylelab.api.shuffle import shuffle
 from stylelab.bench import metrics
 from stylelab.bench.baselines import dual_efdm, styleid
 from stylelab.bench.datasets import square
 from stylelab.beyond.coats import Easel
-from stylelab.features import gram_distance, grams, lpips
+from stylelab.film.job import Job
+from stylelab.film.resume import Checkpoints, digest
+from stylelab.film.timeline import linear_positions
 from stylelab.media.clips import open_clip, read_frames
-from stylelab.media.pixels import cover
-from stylelab.options import DEFAULTS, PAPER, Recipe
-from stylelab.pixelshuffler.api import shuffle
+from stylelab.models.backbone import Backbone, load_backbone
+from stylelab.models.features import gram_distance, grams, lpips
+from stylelab.models.schedule import CLEAN
+from stylelab.ops.resize import cover
+from stylelab.options import PAPER, Recipe
 from stylelab.runtime import clock, mixed_precision
 from stylelab.soyo.adain import dual_adain
-from stylelab.soyo.backbone import Backbone, load_backbone
-from stylelab.soyo.checkpoints import Checkpoints, digest
-from stylelab.soyo.ddim import CLEAN
-from stylelab.soyo.job import Job
 from stylelab.soyo.pipeline import Inversion, invert, pair_weights
-from stylelab.soyo.timeline import linear_positions
 
 SHUFFLES = {
     "deform": ("deform", "mi"),
@@ -70,7 +70,9 @@ class SharedInversions:
         else:
             start, records = clock(model.device), Recipe(recipe.steps, layers=6)  # StyleID's six.
             self.known[key] = invert(model, images, records, video), clock(model.device) - start
-        while len(self.known) > (10 if model.family == "sd" else 100):  # SD's are 0.6 GB an image.
+        while len(self.known) > (
+            10 if model.family.name == "sd" else 100
+        ):  # SD's are 0.6 GB an image.
             del self.known[next(iter(self.known))]
         return self.known[key][0]
 
@@ -164,7 +166,7 @@ class MorphTable(ShuffleTable):
         if method == "crossfade":
             first, second = (self.morph(content, len(content), x[None], paper) for x in style)
             return torch.lerp(first, second, alphas[:, None, None, None])
-        base = DEFAULTS[model.family] if method in OURS else paper
+        base = model.family.recipe if method in OURS else paper
         return self.morph(content, count, style, replace(base, **(SOYO | OURS)[method]))
 
     def measure(

@@ -1,6 +1,6 @@
 """The sizes at which a picture is painted. A side here is that of a square of the same area."""
 
-from stylelab.media.pixels import Shape, side_of, with_area
+from stylelab.ops.resize import Shape, side_of, with_area
 from stylelab.options import BRUSHES
 
 FULL = 512  # The side of every brush's last canvas.

@@ -10,9 +10,9 @@ from stylelab.beyond import drawings
 from stylelab.beyond.canvases import FULL
 from stylelab.beyond.edges import repeating_edges
 from stylelab.beyond.glance import can_glance, glance
-from stylelab.media.pixels import Shape, resize, shape_of, side_of, with_area
+from stylelab.models.backbone import Backbone
+from stylelab.ops.resize import Shape, resize, shape_of, side_of, with_area
 from stylelab.options import Recipe
-from stylelab.soyo.backbone import Backbone
 from stylelab.soyo.pipeline import Inversion, invert, stylise
 
 Inverter = Callable[..., Inversion]

@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from stylelab.media.pixels import blur, local_mean, resize, shape_of, side_of, with_area
+from stylelab.ops.resize import blur, local_mean, resize, shape_of, side_of, with_area
 
 JUDGED = 256**2  # Pixels at which a style is judged.
 SAME_COLOUR = 0.08  # Within this of the median colour, a pixel is bare paper.

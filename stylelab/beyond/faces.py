@@ -7,7 +7,7 @@ import cv2
 import torch
 from torch import Tensor
 
-from stylelab.media.pixels import resize, shape_of, with_area
+from stylelab.ops.resize import resize, shape_of, with_area
 
 SEARCHED = 384**2  # Pixels. The detector's smallest face is 20 of them wide.
 SIZE_STEP = 1.12  # From one size of face that is tried to the next.

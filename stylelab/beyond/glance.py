@@ -9,11 +9,11 @@ from contextlib import suppress
 import torch
 from torch import Tensor
 
+from stylelab.models.backbone import Backbone
+from stylelab.models.hooks import Layer, last_decoder_layers
+from stylelab.models.schedule import CLEAN
 from stylelab.options import Recipe
 from stylelab.soyo.attention import cross_frame, own_frame
-from stylelab.soyo.backbone import Backbone
-from stylelab.soyo.ddim import CLEAN
-from stylelab.soyo.hooks import Layer, last_decoder_layers
 from stylelab.soyo.pipeline import Inversion, visited
 
 

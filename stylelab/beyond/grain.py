@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Generator, Tensor
 
-from stylelab.media.pixels import Shape, blur, local_mean, resize, shape_of
+from stylelab.ops.resize import Shape, blur, local_mean, resize, shape_of
 
 CELLS = (4, 8)  # Pixels a side of the noise's two layers: a latent and a token of the pocket model.
 FAINT = 0.08  # A step larger than this is a real edge, and no part of a grid.

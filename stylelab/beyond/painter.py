@@ -17,8 +17,8 @@ from stylelab.beyond.coats import Easel, Style
 from stylelab.beyond.glance import can_glance
 from stylelab.beyond.grain import grain, without_grid
 from stylelab.beyond.palette import luma, with_colours_of
-from stylelab.features import channel_statistics
-from stylelab.media.pixels import Shape, blur, resize, shape_of, with_area
+from stylelab.ops.resize import Shape, blur, resize, shape_of, with_area
+from stylelab.ops.statistics import channel_statistics
 from stylelab.options import BRUSHES, PAPER, Brush
 from stylelab.soyo.adain import adain, mix
 

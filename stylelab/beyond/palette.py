@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from stylelab.media.pixels import blur, shape_of, side_of
+from stylelab.ops.resize import blur, shape_of, side_of
 
 LUMA = (0.299, 0.587, 0.114)  # How bright red, green and blue look.
 BROAD = 1 / 20  # Of the picture's side: broader changes of light belong to the scene.

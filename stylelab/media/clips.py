@@ -12,12 +12,13 @@ from torch import Tensor
 
 from stylelab.media import images, video
 from stylelab.media.files import PathLike, existing_file
-from stylelab.media.pixels import Shape, on_white, resize, scaled
+from stylelab.media.pixels import on_white
+from stylelab.ops.resize import Shape, resize, scaled
+from stylelab.options import STILL_FRAMES
 
 ClipSource = images.ImageSource | Iterable[images.ImageSource]
 
 FPS = 24  # For sources that carry no timing.
-STILL_FRAMES = 48
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from stylelab.options import spelt
+
 PathLike = str | os.PathLike[str]
 
 FOLDER = "/"
@@ -45,7 +47,9 @@ def check_output(
         if kind == FOLDER and not all(FRAME.fullmatch(p.name) for p in path.iterdir()):
             raise FileExistsError(f"{path}: holds other files than frames; choose a new folder")
         if not force and (kind != FOLDER or any(path.iterdir())):
-            raise FileExistsError(f"{path}: already exists; pass --force to replace it")
+            raise FileExistsError(
+                f"{path}: already exists; pass {spelt('force', True)} to replace it"
+            )
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=path.parent).close()
@@ -68,7 +72,9 @@ def writing(path: Path, force: bool) -> Iterator[Path]:
         except OSError as error:
             raise OSError(f"{path}: not written ({error.strerror or error})") from error
         if path.is_file() and not force:
-            raise FileExistsError(f"{path}: appeared during the work; pass --force to replace it")
+            raise FileExistsError(
+                f"{path}: appeared during the work; pass {spelt('force', True)} to replace it"
+            )
         if not path.is_dir():
             draft.replace(path)
             return

@@ -13,7 +13,8 @@ from PIL import ExifTags, Image, ImageCms, ImageOps
 from torch import Tensor
 
 from stylelab.media.files import PathLike, check_output, existing_file, writing
-from stylelab.media.pixels import Shape, on_white, resize, scaled, shape_of, to_pil, to_tensor
+from stylelab.media.pixels import on_white, to_pil, to_tensor
+from stylelab.ops.resize import Shape, resize, scaled, shape_of
 from stylelab.runtime import require_memory
 
 ImageSource = PathLike | Image.Image | Tensor

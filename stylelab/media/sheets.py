@@ -9,7 +9,8 @@ from itertools import accumulate
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 from torch import Tensor
 
-from stylelab.media.pixels import on_white, resize, scaled, shape_of, to_pil
+from stylelab.media.pixels import on_white, to_pil
+from stylelab.ops.resize import resize, scaled, shape_of
 
 LARGEST_CELL, SMALLEST_CELL = 480, 96  # Pixels a side.
 SHEET = 6000  # About the longest side of a sheet, until its cells are as small as they get.

@@ -13,8 +13,9 @@ import torch
 from av.video.reformatter import Colorspace, ColorTrc, Interpolation
 from torch import Tensor
 
-from stylelab.media.colour import hlg_nits, nits_to_srgb, pq_nits
-from stylelab.media.pixels import Shape, to_tensor
+from stylelab.media.hdr import hlg_nits, nits_to_srgb, pq_nits
+from stylelab.media.pixels import to_tensor
+from stylelab.ops.resize import Shape
 
 MAX_PIXELS = 8192 * 8192
 MAX_FRAMES = 2_000_000

@@ -7,12 +7,13 @@ from statistics import fmean
 import torch
 from torch import Tensor
 
+from stylelab.ops.warp import compose, warp
+from stylelab.options import DEFORM_STEPS
+from stylelab.pixelshuffler.field import integrate
 from stylelab.pixelshuffler.losses import Loss, objective
 from stylelab.pixelshuffler.unet import UNet
-from stylelab.pixelshuffler.warp import compose, integrate, warp
 from stylelab.runtime import finite, mixed_precision
 
-MAX_STEPS = 1000
 LEARNING_RATE = 3e-3
 PATIENCE, TOLERANCE = 50, 0.005
 
@@ -52,7 +53,7 @@ def deform(
         torch.default_generator.manual_seed(seed)
         network = UNet().to(content.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimiser = torch.optim.Adam(network.parameters(), LEARNING_RATE, foreach=True)
-    cost, total = objective(loss, content, style), steps or MAX_STEPS
+    cost, total = objective(loss, content, style), steps or DEFORM_STEPS
     source, field, losses = style, torch.zeros_like(style[:2]), []
     for number in range(1, total + 1):
         with torch.enable_grad():

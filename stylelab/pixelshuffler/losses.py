@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 from torch import Tensor
 
-from stylelab.features import channel_statistics, lpips, vgg_features
+from stylelab.models.features import lpips, vgg_features
+from stylelab.ops.statistics import channel_statistics
 from stylelab.pixelshuffler.information import mutual_information
 from stylelab.runtime import mixed_precision
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from stylelab.features import channel_statistics
+from stylelab.ops.statistics import channel_statistics
 
 
 def mix(weights: Tensor, per_style: Tensor) -> Tensor:

@@ -4,8 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from stylelab.models.hooks import Layer
 from stylelab.soyo.adain import mix
-from stylelab.soyo.hooks import Layer
 
 
 def attend(q: Tensor, k: Tensor, v: Tensor, temperature: float = 1) -> Tensor:

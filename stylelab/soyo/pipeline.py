@@ -9,13 +9,13 @@ from itertools import islice, pairwise
 import torch
 from torch import Tensor
 
-from stylelab.media.pixels import shape_of
+from stylelab.models.backbone import Backbone
+from stylelab.models.hooks import Layer, Policy, last_decoder_layers
+from stylelab.models.schedule import CLEAN
+from stylelab.ops.resize import shape_of
 from stylelab.options import Recipe
 from stylelab.soyo.adain import dual_adain
 from stylelab.soyo.attention import BLENDS, cross_frame, own_frame
-from stylelab.soyo.backbone import Backbone
-from stylelab.soyo.ddim import CLEAN
-from stylelab.soyo.hooks import Layer, Policy, last_decoder_layers
 
 
 @dataclass(frozen=True)

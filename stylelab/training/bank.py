@@ -10,7 +10,8 @@ from torch import Tensor
 from tqdm.auto import tqdm
 
 from stylelab.media.images import SUFFIXES, image_shape, load_image
-from stylelab.media.pixels import resize, to_pil, to_tensor
+from stylelab.media.pixels import to_pil, to_tensor
+from stylelab.ops.resize import resize
 from stylelab.training.marks import generated_style
 from stylelab.training.views import greyscale, random_crop, recoloured
 

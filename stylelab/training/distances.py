@@ -4,7 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from stylelab.features import channel_statistics, gram
+from stylelab.models.features import gram
+from stylelab.ops.statistics import channel_statistics
 from stylelab.training.views import Corner, greyscale
 
 # Each floor is added to a divisor, so that a nearly blank painting cannot rule its batch.

@@ -11,7 +11,8 @@ import torch
 from safetensors.torch import save_file
 
 from stylelab.media.files import existing_file, writing
-from stylelab.pocket.model import build_scheduler
+from stylelab.models.pocket import build_scheduler
+from stylelab.options import spelt
 from stylelab.training.learner import Learner
 
 CHECKPOINT = "checkpoint.pt"
@@ -44,7 +45,7 @@ def read_checkpoint(folder: Path, settings: Settings) -> dict[str, Any] | None:
     if not isinstance(checkpoint, dict) or checkpoint.keys() != {"settings", "step", "learner"}:
         raise ValueError(
             f"{path}: written by another version of the trainer, so it cannot be resumed; "
-            f"choose a new folder, adding --from {folder} to build on its weights"
+            f"choose a new folder, adding {spelt('start', str(folder))} to build on its weights"
         )
     for name, value in settings.items():
         if checkpoint["settings"].get(name) != value:

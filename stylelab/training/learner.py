@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from stylelab.soyo.backbone import Backbone
+from stylelab.models.backbone import Backbone
 from stylelab.training.critics import build_critics
 from stylelab.training.muon import Muon
 from stylelab.training.terms import Losses, total

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 
 import torch
 
+from stylelab.options import spelt
+
 FEWEST_STEPS = 2  # Through the pipeline, however small the scale.
 DENOISING_HASTE = 1.5  # Denoising alone bears a higher learning rate.
 WARM_UP_STEPS, WARM_UP_SHARE = 200, 0.1  # The rate rises for the shorter of these two.
@@ -91,7 +93,7 @@ SMALL_TUNING = replace(SMALL, denoising_steps=0, pipeline_steps=100, peak_rate=5
 def plan_for(device: torch.device, scale: float, fine_tuning: bool) -> Plan:
     """Only a CUDA card gets the full batch. `scale` multiplies the steps."""
     if not 0 <= scale < math.inf:
-        raise ValueError(f"--scale must be a number from 0 upwards, not {scale!r}")
+        raise ValueError(f"{spelt('scale')} must be a number from 0 upwards, not {scale!r}")
     if device.type == "cuda":
         return (FULL_TUNING if fine_tuning else FULL).scaled(scale)
     return (SMALL_TUNING if fine_tuning else SMALL).scaled(scale)

@@ -12,12 +12,12 @@ from random import Random
 import torch
 from torch import Tensor
 
+from stylelab.models.backbone import Backbone
+from stylelab.models.hooks import Layer, last_decoder_layers
+from stylelab.models.schedule import CLEAN
 from stylelab.options import Recipe
 from stylelab.runtime import mixed_precision
 from stylelab.soyo.attention import own_frame
-from stylelab.soyo.backbone import Backbone
-from stylelab.soyo.ddim import CLEAN
-from stylelab.soyo.hooks import Layer, last_decoder_layers
 from stylelab.soyo.pipeline import Inversion, Step, invert, sample
 from stylelab.training.batches import Batch
 

@@ -7,7 +7,7 @@ from random import Random
 import torch
 from torch import Tensor
 
-from stylelab.features import GRAM_LAYERS, vgg_features
+from stylelab.models.features import GRAM_LAYERS, vgg_features
 from stylelab.runtime import mixed_precision
 from stylelab.training.views import Corner, window
 

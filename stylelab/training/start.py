@@ -8,10 +8,11 @@ from random import Random
 import torch
 
 from stylelab.media.samples import DATA
-from stylelab.pocket.model import CONTEXT, PATCH, PatchCodec, build_scheduler, build_unet
-from stylelab.soyo.backbone import Backbone, load_backbone
-from stylelab.soyo.ddim import Schedule
-from stylelab.soyo.hooks import self_attention_layers
+from stylelab.models.backbone import Backbone, load_backbone
+from stylelab.models.hooks import self_attention_layers
+from stylelab.models.pocket import CONTEXT, PATCH, PatchCodec, build_scheduler, build_unet
+from stylelab.models.schedule import Schedule
+from stylelab.options import spelt
 from stylelab.training.bank import DENOISED, Bank
 
 CODEC_VIEWS, CODEC_VIEW_SIZE = 256, 64  # What a new codec is fitted to.
@@ -23,7 +24,9 @@ def backbone_folder(start: str) -> Path:
     """Checked before loading, lest Stable Diffusion be downloaded only to be refused."""
     folder = DATA / "pocket" if start == "pocket" else Path(start).expanduser()
     if not (folder / "codec.safetensors").is_file():
-        raise ValueError(f"--from takes pocket or a folder that stylelab train wrote, not {start}")
+        raise ValueError(
+            f"{spelt('start')} takes pocket or a folder that the trainer wrote, not {start}"
+        )
     return folder
 
 

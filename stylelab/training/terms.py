@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from stylelab.models.backbone import Backbone
 from stylelab.runtime import mixed_precision
-from stylelab.soyo.backbone import Backbone
 from stylelab.training import distances
 from stylelab.training.batches import MIDDLE, Batch, per_frame
 from stylelab.training.critics import critic_loss, describe, doubt

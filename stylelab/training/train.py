@@ -10,8 +10,9 @@ from random import Random
 import torch
 from tqdm.auto import tqdm
 
-from stylelab.features import vgg16
 from stylelab.media.samples import samples
+from stylelab.models.features import vgg16
+from stylelab.options import TrainOptions
 from stylelab.runtime import pick_device
 from stylelab.training import folder
 from stylelab.training.bank import DENOISED, OWN_STYLE, STYLE, Bank, Role, pictures_in
@@ -75,8 +76,8 @@ def train(
     images: Path,
     output: Path,
     *,
-    scale: float = 1.0,
-    device: str = "auto",
+    scale: float = TrainOptions.scale,
+    device: str = TrainOptions.device,
     start: str | None = None,
     photos: Path | None = None,
 ) -> None:
@@ -93,10 +94,11 @@ def train(
     paintings = pictures_in(Path(images).expanduser())
     contents = photo_paths(photos, paintings, fine_tuning=origin is not None)
     settings = {
-        "--from": origin and folder.fingerprint(sorted(origin.glob("unet/*.safetensors"))),
+        "the starting weights": origin
+        and folder.fingerprint(sorted(origin.glob("unet/*.safetensors"))),
         "the images": folder.fingerprint(paintings),
         "the photos": folder.fingerprint(contents),
-        "--scale or --device": asdict(plan),
+        "the scale or the device": asdict(plan),
     }
     checkpoint = folder.read_checkpoint(output, settings)
 

@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from stylelab.media.pixels import resize, shape_of
+from stylelab.ops.resize import resize, shape_of
 
 Corner = tuple[int, int]  # Top and left.
 

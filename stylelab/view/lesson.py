@@ -12,10 +12,11 @@ from matplotlib_inline.backend_inline import set_matplotlib_formats
 from torch import Tensor
 
 from stylelab.media.images import load_image
-from stylelab.media.pixels import cover
 from stylelab.media.samples import sample
+from stylelab.models.backbone import Backbone, load_backbone
+from stylelab.ops.resize import cover
+from stylelab.options import POCKET
 from stylelab.runtime import pick_device
-from stylelab.soyo.backbone import Backbone, load_backbone
 
 T = TypeVar("T")
 
@@ -50,7 +51,7 @@ def picture(name: str, size: int, device: torch.device) -> Tensor:
 def start_diffusion(model: str, device: str, size: int | None) -> tuple[Backbone, int]:
     """`start`, and also load the backbone and pick a size that suits it."""
     backbone = load_backbone(model, start(device))
-    size = size or quick(192 if backbone.family == "pocket" else 512, 64)
+    size = size or quick(192 if backbone.family is POCKET else backbone.family.size, 64)
     gc.freeze()  # Or a sweep through all of diffusers' objects would now and then stall a slider.
     print(f"Backbone {backbone.name}, {size} px")
     return backbone, size

@@ -12,9 +12,9 @@ from stylelab.api.gallery import by_name
 from stylelab.bench.metrics import psnr
 from stylelab.beyond import canvases, coats, painter
 from stylelab.cli import main
-from stylelab.features import gram_distance, grams
 from stylelab.media.images import read_image
-from stylelab.media.pixels import blur, resize
+from stylelab.models.features import gram_distance, grams
+from stylelab.ops.resize import blur, resize
 from stylelab.options import BRUSHES, DEFAULTS
 
 paint = partial(stylelab.paint, progress=False)

@@ -4,9 +4,9 @@ import torch
 from safetensors.torch import save_file
 from scipy.linalg import sqrtm
 
-from stylelab import weights
 from stylelab.bench import metrics
 from stylelab.bench.baselines import dual_efdm
+from stylelab.models import weights
 
 CPU = torch.device("cpu")
 

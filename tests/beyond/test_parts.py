@@ -15,7 +15,7 @@ from stylelab.beyond.edges import repeating_edges
 from stylelab.beyond.faces import find_faces
 from stylelab.beyond.glance import glance
 from stylelab.beyond.grain import grain, without_grid
-from stylelab.media.pixels import side_of
+from stylelab.ops.resize import side_of
 from stylelab.options import BRUSHES, DEFAULTS
 from stylelab.soyo.pipeline import invert, stylise
 

@@ -23,7 +23,7 @@ def test_an_existing_output_needs_force_and_an_input_is_never_replaced(picture, 
             attempt()
     assert photo.read_bytes() == before
     out = stylelab.save_image(picture("coffee"), tmp_path / "out.png")
-    with pytest.raises(FileExistsError, match="--force"):
+    with pytest.raises(FileExistsError, match="force=True"):
         result.save(out)
     assert torch.allclose(
         stylelab.load_image(result.save(out, force=True)), result.image, atol=0.002

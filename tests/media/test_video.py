@@ -8,7 +8,8 @@ import torch
 import stylelab
 from stylelab.media.clips import open_clip
 from stylelab.media.encode import save_video
-from stylelab.media.pixels import resize, to_pil
+from stylelab.media.pixels import to_pil
+from stylelab.ops.resize import resize
 
 LUMA = {1: (0.2126, 0.0722), 6: (0.299, 0.114), 9: (0.2627, 0.0593)}  # BT.709, 601 and 2020.
 

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 import stylelab
-from stylelab.features import lpips
+from stylelab.models.features import lpips
 from stylelab.pixelshuffler.losses import objective, texture_statistics
 
 

@@ -5,11 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stylelab
-from stylelab.features import gram_distance, grams, lpips
-from stylelab.patches import overlay, patches
-from stylelab.pixelshuffler import patch
-from stylelab.pixelshuffler.colour import nearest
-from stylelab.statistics import transport
+from stylelab.beyond import patch
+from stylelab.beyond.colours import nearest
+from stylelab.models.features import gram_distance, grams, lpips
+from stylelab.ops.patches import overlay, patches
+from stylelab.ops.statistics import transport
 
 sides = st.sampled_from([1, 2, 5, 17, 60])
 

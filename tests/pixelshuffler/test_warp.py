@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.ndimage import map_coordinates
 
-from stylelab.pixelshuffler.warp import compose, coordinates, integrate, warp
+from stylelab.ops.warp import compose, coordinates, warp
+from stylelab.pixelshuffler.field import integrate
 
 sides = st.integers(1, 12)
 

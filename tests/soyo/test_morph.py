@@ -4,11 +4,11 @@ import pytest
 import torch
 
 import stylelab
+from stylelab.api.morph import choose_model
 from stylelab.bench.metrics import psnr
 from stylelab.beyond import coats
 from stylelab.media.clips import open_clip
 from stylelab.options import MorphOptions
-from stylelab.soyo.api import choose_model
 
 morph = partial(stylelab.morph, model="pocket", progress=False)
 

@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 
 import stylelab
 from stylelab.bench.metrics import balance, path_steps, unevenness
-from stylelab.soyo.pacing import asdm_curve, crossing, even_curve, visible_change
-from stylelab.soyo.timeline import in_windows, linear_positions, style_weights, windows
+from stylelab.film.even import even_curve, visible_change
+from stylelab.film.timeline import in_windows, linear_positions, style_weights, windows
+from stylelab.soyo.asdm import asdm_curve, crossing
 
 
 def test_asdm_by_hand():

@@ -7,11 +7,11 @@ from diffusers import DDIMInverseScheduler, DDIMScheduler, StableDiffusionPipeli
 
 import stylelab
 from stylelab.bench.metrics import psnr
-from stylelab.features import gram_distance, grams
+from stylelab.models.backbone import empty_prompt
+from stylelab.models.features import gram_distance, grams
+from stylelab.models.hooks import last_decoder_layers
+from stylelab.models.schedule import CLEAN
 from stylelab.options import PAPER
-from stylelab.soyo.backbone import empty_prompt
-from stylelab.soyo.ddim import CLEAN
-from stylelab.soyo.hooks import last_decoder_layers
 from stylelab.soyo.pipeline import invert, pair_weights, sample, stylise
 from tests.oracles import SD15_LAYERS, SD15_SCHEDULE, PlainSoyo, sd15_unet
 
@@ -110,5 +110,5 @@ def test_real_stable_diffusion_round_trips_and_stylises(picture):
 
 
 def test_a_model_that_fails_to_load_names_the_way_out(tmp_path):
-    with pytest.raises(OSError, match="--model pocket"):
+    with pytest.raises(OSError, match="model='pocket'"):
         stylelab.load_backbone(tmp_path)

@@ -69,7 +69,7 @@ def test_a_replayed_step_is_the_pipelines_own(pocket, batch):
 
 
 def test_denoising_is_the_error_in_diffusers_velocity(pocket, batch):
-    from stylelab.pocket.model import build_scheduler
+    from stylelab.models.pocket import build_scheduler
 
     torch.manual_seed(1)
     loss = terms.denoising(pocket, batch.styles, Random(0))

@@ -8,7 +8,7 @@ from safetensors.torch import load_file
 
 import stylelab
 from stylelab.media.samples import DATA
-from stylelab.pocket.model import build_unet
+from stylelab.models.pocket import build_unet
 from stylelab.training import folder, plan
 from stylelab.training.train import train
 
@@ -104,9 +104,9 @@ def test_bad_inputs_create_no_folder(paintings, tmp_path):
     output = tmp_path / "output"
     with pytest.raises(ValueError, match="holds no images"):
         train(tmp_path, output)
-    with pytest.raises(ValueError, match="--from takes pocket or a folder"):
+    with pytest.raises(ValueError, match="`start` takes pocket or a folder"):
         train(paintings, output, start=str(paintings))
-    with pytest.raises(ValueError, match="--scale"):
+    with pytest.raises(ValueError, match="`scale`"):
         train(paintings, output, scale=float("nan"))
     (paintings / "broken.jpg").write_text("not a picture")
     with pytest.raises(ValueError, match="broken.jpg: not a readable image"):

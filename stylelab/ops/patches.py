@@ -4,8 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from stylelab.media.pixels import Shape
-from stylelab.statistics import transport
+from stylelab.ops.resize import Shape
+from stylelab.ops.statistics import transport
 
 
 def patches(image: Tensor, side: int) -> Tensor:

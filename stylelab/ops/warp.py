@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from stylelab.media.pixels import shape_of
+from stylelab.ops.resize import shape_of
 
 
 def coordinates(like: Tensor) -> Tensor:
@@ -31,14 +31,6 @@ def warp(image: Tensor, field: Tensor) -> Tensor:
 def compose(first: Tensor, second: Tensor) -> Tensor:
     """The one field that does what warping by `first` and then by `second` does."""
     return second + warp(first, second)
-
-
-def integrate(velocity: Tensor, squarings: int = 7) -> Tensor:
-    """Follow a velocity field for unit time, by scaling and squaring."""
-    field = velocity / 2**squarings
-    for _ in range(squarings):
-        field = compose(field, field)
-    return field
 
 
 def field_from_indices(indices: Tensor, style_width: int) -> Tensor:

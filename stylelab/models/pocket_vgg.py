@@ -12,8 +12,8 @@ import torch.nn.functional as F
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from stylelab.features import frozen, imagenet_normalised
 from stylelab.media.samples import DATA
+from stylelab.models.features import frozen, imagenet_normalised
 
 WEIGHTS = DATA / "pocket" / "vgg.safetensors"
 STAGES = ((3, 32), (32, 64, 64), (64, 128, 128, 128))

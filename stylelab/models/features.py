@@ -8,18 +8,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from stylelab.weights import load_weights
+from stylelab.models.weights import load_weights
+from stylelab.options import spelt
 
 RELU = {"1_1": 1, "1_2": 3, "2_1": 6, "2_2": 8, "3_1": 11, "3_3": 15, "4_1": 18, "4_3": 22}
 GRAM_LAYERS = ("1_2", "2_2", "3_3", "4_3")
 SMALLEST = 32  # Below this many pixels a side, the networks' pooling leaves nothing.
-
-
-def channel_statistics(x: Tensor) -> tuple[Tensor, Tensor]:
-    """Each channel's mean and standard deviation over the picture, in float32."""
-    mean = x.float().mean((-2, -1), keepdim=True)
-    variance = (x - mean).square().mean((-2, -1), keepdim=True)
-    return mean, (variance + 1e-12).sqrt()  # A flat channel must still have a gradient.
 
 
 class OwnProduct(torch.autograd.Function):
@@ -46,6 +40,11 @@ def imagenet_normalised(images: Tensor) -> Tensor:
     return ((images - mean) / std).reshape(-1, *images.shape[-3:])
 
 
+def require_size(images: Tensor, network: str) -> None:
+    if min(images.shape[-2:]) < SMALLEST:
+        raise ValueError(f"{network} needs {SMALLEST} pixels a side; use a larger {spelt('size')}")
+
+
 def frozen(network: nn.Module, device: torch.device) -> nn.Module:
     return network.to(device, memory_format=torch.channels_last).eval().requires_grad_(False)  # type: ignore[call-overload]
 
@@ -62,8 +61,7 @@ def vgg16(device: torch.device) -> nn.Module:
 
 def vgg_features(images: Tensor, layers: Sequence[str] = GRAM_LAYERS) -> list[Tensor]:
     """VGG16's activations after the named ReLUs, each (batch, channels, h, w)."""
-    if min(images.shape[-2:]) < SMALLEST:
-        raise ValueError(f"VGG16 needs at least {SMALLEST} pixels a side; use a larger --size")
+    require_size(images, "VGG16")
     x, found = imagenet_normalised(images).contiguous(memory_format=torch.channels_last), {}
     for index, layer in enumerate(vgg16(x.device).children()):
         if index > max(RELU[name] for name in layers):
@@ -106,7 +104,6 @@ def lpips_network(net: str, device: torch.device) -> nn.Module:
 
 def lpips(a: Tensor, b: Tensor, net: str = "vgg") -> Tensor:
     """The learned perceptual distance between images in [0, 1], one value a pair."""
-    if min(a.shape[-2:]) < SMALLEST:
-        raise ValueError(f"LPIPS needs at least {SMALLEST} pixels a side; use a larger --size")
+    require_size(a, "LPIPS")
     a, b = (x.reshape(-1, *x.shape[-3:]) for x in (a, b))
     return lpips_network(net, a.device)(a, b, normalize=True).flatten().float()

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 import torch
 from torch import Tensor
 
-from stylelab.media.pixels import local_mean, on_white
+from stylelab.media.pixels import on_white
+from stylelab.ops.resize import local_mean
 
 NOISE = 4 / 255
 BLANK = 0.025  # A frame with less contrast than this shows next to nothing.

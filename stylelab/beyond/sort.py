@@ -9,8 +9,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor
 
-from stylelab.media.pixels import blur, resize, scaled, shape_of
-from stylelab.pixelshuffler.colour import BLOCK, OPPONENT, pixels, recolour
+from stylelab.beyond.colours import BLOCK, OPPONENT, pixels, recolour
+from stylelab.ops.resize import blur, resize, scaled, shape_of
 
 # Cut into 64 bands of brightness, each of those into 8 by one hue axis, and so on.
 BANDS, CUTS = 64, ((1, 8), (2, 8), (0, 1))

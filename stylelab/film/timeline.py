@@ -9,6 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from stylelab.options import spelt
+
 T = TypeVar("T")
 
 
@@ -17,7 +19,7 @@ def linear_positions(times: Sequence[float], styles: int, at: Sequence[float] | 
         return np.interp(times, [times[0], max(times[-1], 1e-9)], [0, styles - 1])
     if len(at) != styles or not (np.isfinite(at).all() and at[0] >= 0 and (np.diff(at) > 0).all()):
         raise ValueError(
-            f"--at needs one time for each of the {styles} styles, rising from 0 or on"
+            f"{spelt('at')} needs one time for each of the {styles} styles, rising from 0 or on"
         )
     return np.interp(times, at, range(styles))
 

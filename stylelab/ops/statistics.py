@@ -1,4 +1,4 @@
-"""Give one set of points, such as colours or patches, the mean and covariance of another."""
+"""Means and spreads of channels, and giving one set of points the covariance of another."""
 
 import torch
 from torch import Tensor
@@ -26,3 +26,10 @@ def transport(points: Tensor, targets: Tensor, floor: float = 1e-4) -> tuple[Ten
     inverse = (root := matrix_power(a, 0.5)).inverse()
     matrix = (inverse @ matrix_power(root @ b @ root, 0.5) @ inverse).to(points)
     return matrix, theirs.mean(0) - ours.mean(0) @ matrix
+
+
+def channel_statistics(x: Tensor) -> tuple[Tensor, Tensor]:
+    """Each channel's mean and standard deviation over the picture, in float32."""
+    mean = x.float().mean((-2, -1), keepdim=True)
+    variance = (x - mean).square().mean((-2, -1), keepdim=True)
+    return mean, (variance + 1e-12).sqrt()  # A flat channel must still have a gradient.

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from stylelab.media import images
 from stylelab.media.files import PathLike, check_output
-from stylelab.media.pixels import shape_of
+from stylelab.ops.resize import shape_of
 
 
 class Picture:

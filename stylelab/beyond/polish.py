@@ -5,15 +5,14 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from stylelab.features import gram, gram_distance, grams, layout_distance, vgg_features
-from stylelab.pixelshuffler.colour import pixels
+from stylelab.beyond.colours import pixels
+from stylelab.models.features import gram, gram_distance, grams, layout_distance, vgg_features
+from stylelab.ops.statistics import matrix_power, some
+from stylelab.options import POLISH_STEPS
 from stylelab.pixelshuffler.information import mutual_information
 from stylelab.pixelshuffler.losses import Loss, objective
 from stylelab.runtime import finite, mixed_precision
-from stylelab.statistics import matrix_power, some
 
-STEPS = 11
-STRENGTH = 0.24  # The steps add texture of their own, so `patch` starts with less.
 RATE = 0.03
 MI_WEIGHT = 0.15
 
@@ -35,7 +34,7 @@ def mi_and_gram(content: Tensor, style: Tensor) -> Loss:
 
 
 def polish(
-    image: Tensor, content: Tensor, style: Tensor, loss: str | Loss, steps: int = STEPS
+    image: Tensor, content: Tensor, style: Tensor, loss: str | Loss, steps: int = POLISH_STEPS
 ) -> Iterator[Tensor]:
     """Yield the image after each step."""
     cost = objective(mi_and_gram(content, style) if loss == "mi+style" else loss, content, style)

@@ -9,28 +9,29 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from stylelab.features import SMALLEST
+from stylelab.api.result import Picture
+from stylelab.beyond import patch, polish
+from stylelab.beyond.sort import match_ranks, sort
 from stylelab.media import images
 from stylelab.media.files import PathLike, check_output
 from stylelab.media.images import ImageSource
-from stylelab.media.pixels import (
-    composite,
-    cover,
-    resize,
-    scaled,
-    shape_of,
-    with_area,
-    without_holes,
+from stylelab.media.pixels import composite, without_holes
+from stylelab.models.features import SMALLEST
+from stylelab.ops.resize import cover, resize, scaled, shape_of, with_area
+from stylelab.ops.warp import field_from_indices, warp
+from stylelab.options import (
+    DEFORM_SIZE,
+    DEFORM_STEPS,
+    PATCH_STRENGTH,
+    POLISH_STEPS,
+    POLISHED_STRENGTH,
+    ShuffleOptions,
+    spelt,
 )
-from stylelab.media.result import Picture
-from stylelab.options import ShuffleOptions
-from stylelab.pixelshuffler import deform, patch, polish
-from stylelab.pixelshuffler.sort import match_ranks, sort
-from stylelab.pixelshuffler.warp import field_from_indices, warp
+from stylelab.pixelshuffler import deform
 from stylelab.runtime import explaining_memory_errors, pick_device, require_memory
 
 T = TypeVar("T")
-DEFORM_SIZE = 512
 BYTES_PER_PIXEL = {"sort": 170, "patch": 220, "deform": 1200}
 
 
@@ -59,18 +60,23 @@ def rearrange(content: Tensor, style: Tensor, options: ShuffleOptions) -> tuple[
         style = cover(style, shape)
     if options.method == "deform":
         steps = deform.deform(
-            content, style, options.loss, options.steps, options.feedback, options.seed
+            content,
+            style,
+            options.loss,
+            options.steps,
+            options.feedback in (None, True),
+            options.seed,
         )
-        step = last(steps, options.steps or deform.MAX_STEPS, options)
+        step = last(steps, options.steps or DEFORM_STEPS, options)
         return step.image, step.field, style
 
     def polished(image: Tensor, photo: Tensor, painting: Tensor) -> Tensor:
-        count = options.steps or polish.STEPS
+        count = options.steps or POLISH_STEPS
         return last(polish.polish(image, photo, painting, options.loss, count), count, options)
 
     finish = None if options.loss == "mi" else polished
     if options.method == "patch":
-        usual = polish.STRENGTH if options.loss == "mi+style" else patch.STRENGTH
+        usual = POLISHED_STRENGTH if options.loss == "mi+style" else PATCH_STRENGTH
         strength = usual if options.strength is None else options.strength
         indices = patch.patch(content, style, strength, options.seed, finish)
     else:
@@ -101,10 +107,10 @@ def shuffle(
     device, own = pick_device(chosen.device), images.image_shape(content)
     size = chosen.size or (min(DEFORM_SIZE, *own) if chosen.method == "deform" else None)
     shape = scaled(own, size)
-    if min(shape) < SMALLEST and (chosen.method == "deform" or chosen.loss != "mi"):
+    if min(shape) < SMALLEST and chosen.takes_steps:
         raise ValueError(
             f"{images.name_of(content)}: gradient steps need {SMALLEST} pixels a side; "
-            "use a larger --size"
+            f"use a larger {spelt('size')}"
         )
     if output is not None:
         images.check_fits(check_output(output, images.SUFFIXES, chosen.force, inputs), shape)

@@ -4,10 +4,10 @@ import torch
 import torch.nn.functional as F
 from torch import Generator, Tensor
 
-from stylelab.media.pixels import resize, shape_of
-from stylelab.patches import filter_towards, overlay, patches
-from stylelab.pixelshuffler.colour import nearest
-from stylelab.statistics import some, transport
+from stylelab.beyond.colours import nearest
+from stylelab.ops.patches import filter_towards, overlay, patches
+from stylelab.ops.resize import resize, shape_of
+from stylelab.ops.statistics import some, transport
 
 SIDE, STRIDE = 7, 3
 BANK = 3072  # A fixed number of candidates keeps the search linear in the pixels.

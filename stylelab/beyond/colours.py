@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from stylelab.media.pixels import shape_of
-from stylelab.statistics import transport
+from stylelab.ops.resize import shape_of
+from stylelab.ops.statistics import transport
 
 # An orthonormal basis: brightness, red against blue, green against magenta.
 OPPONENT = ((0.57735, 0.57735, 0.57735), (0.70711, 0, -0.70711), (-0.40825, 0.8165, -0.40825))

@@ -14,13 +14,14 @@ from stylelab.beyond.coats import Easel, Style
 from stylelab.beyond.faces import find_faces
 from stylelab.beyond.glance import can_glance
 from stylelab.beyond.painter import Painter
+from stylelab.film import even
+from stylelab.film.resume import Checkpoints
+from stylelab.film.steady import calmed, steadied
+from stylelab.film.timeline import in_windows, style_weights, windows
 from stylelab.media.clips import Clip
 from stylelab.media.pixels import composite, on_white
-from stylelab.soyo import pacing
-from stylelab.soyo.checkpoints import Checkpoints
+from stylelab.soyo import asdm
 from stylelab.soyo.pipeline import pair_weights
-from stylelab.soyo.steady import calmed, steadied
-from stylelab.soyo.timeline import in_windows, style_weights, windows
 
 OVERLAP = 1
 Curves = Callable[[int, np.ndarray], np.ndarray]  # From a transition and its frames to its curve.
@@ -106,18 +107,18 @@ class Job:
             yield from zip(done, sources[window.kept], strict=True)
 
     def asdm(self, linear: np.ndarray) -> Curves:
-        signatures = pacing.style_signature(torch.stack(self.styles).to(self.backbone.device))
+        signatures = asdm.style_signature(torch.stack(self.styles).to(self.backbone.device))
 
         def measure(preview: Tensor, _: Tensor) -> Tensor:
-            return pacing.style_distances(preview[None], signatures)[0].cpu()
+            return asdm.style_distances(preview[None], signatures)[0].cpu()
 
-        previews = self.each_window(linear, pacing.asdm_steps(self.recipe), measure)
+        previews = self.each_window(linear, asdm.asdm_steps(self.recipe), measure)
         distances = np.stack([measured for measured, _ in previews])
 
         def curve(first: int, inside: np.ndarray) -> np.ndarray:
             to_first, to_second = distances[inside, first : first + 2].T
-            middle = pacing.crossing(linear[inside] - first, to_first, to_second)
-            return pacing.asdm_curve(middle, inside.sum(), self.recipe.asdm_lambda)
+            middle = asdm.crossing(linear[inside] - first, to_first, to_second)
+            return asdm.asdm_curve(middle, inside.sum(), self.recipe.asdm_lambda)
 
         return curve
 
@@ -130,9 +131,9 @@ class Job:
                 weights = pair_weights(torch.from_numpy(alphas).float())
                 with self.easel.frames_apart():
                     pair = self.order[first : first + 2]
-                    return self.render([frame], pair, weights, pacing.PROBE_STEPS)
+                    return self.render([frame], pair, weights, even.PROBE_STEPS)
 
-            return pacing.even_curve(*pacing.probe(render), 257)
+            return even.even_curve(*even.probe(render), 257)
 
         return curve
 
@@ -144,7 +145,7 @@ class Job:
             curve = {"asdm": self.asdm, "even": self.even}[self.recipe.pacing](linear)
             for first in transitions:
                 inside = (first <= linear) & (linear <= first + 1)
-                alphas = pacing.follow(curve(first, inside), linear[inside] - first)
+                alphas = even.follow(curve(first, inside), linear[inside] - first)
                 positions[inside] = first + alphas
         return positions
 
@@ -176,10 +177,10 @@ class Job:
     def planned_calls(self) -> int:
         """About how many images will pass through the UNet, to estimate the time by."""
         count = sum(len(window.span) for window in self.plan)
-        a_probe = self.coats * min(self.recipe.steps, pacing.PROBE_STEPS)
+        a_probe = self.coats * min(self.recipe.steps, even.PROBE_STEPS)
         extra = {
-            "even": self.calls_to_invert + pacing.PROBES * a_probe * (len(self.styles) - 1),
-            "asdm": count * self.calls_per_frame(pacing.asdm_steps(self.recipe)),
+            "even": self.calls_to_invert + even.PROBES * a_probe * (len(self.styles) - 1),
+            "asdm": count * self.calls_per_frame(asdm.asdm_steps(self.recipe)),
             "linear": 0,
         }
         paced = extra[self.recipe.pacing] if len(self.styles) > 1 else 0

@@ -18,18 +18,19 @@ from tqdm import tqdm
 
 from stylelab.beyond.canvases import canvases
 from stylelab.beyond.coats import Easel
+from stylelab.film.job import OVERLAP, Job
+from stylelab.film.resume import Checkpoints
+from stylelab.film.timeline import linear_positions
 from stylelab.media import images
 from stylelab.media.clips import FPS, Clip, ClipSource, open_clip
 from stylelab.media.encode import KINDS, save_video
 from stylelab.media.files import PathLike, check_output
 from stylelab.media.images import ImageSource
-from stylelab.media.pixels import Shape, cover, on_white, resize, scaled
-from stylelab.options import PAPER, SIZE, WINDOW, MorphOptions
-from stylelab.runtime import SMALLER, explaining_memory_errors, pick_device, require_memory
-from stylelab.soyo.backbone import load_backbone
-from stylelab.soyo.checkpoints import Checkpoints
-from stylelab.soyo.job import OVERLAP, Job
-from stylelab.soyo.timeline import linear_positions
+from stylelab.media.pixels import on_white
+from stylelab.models.backbone import load_backbone
+from stylelab.ops.resize import Shape, cover, resize, scaled
+from stylelab.options import PAPER, SIZE, WINDOW, MorphOptions, spelt
+from stylelab.runtime import explaining_memory_errors, pick_device, require_memory, smaller
 
 # For each pixel of a window: the UNet's working memory, and what each step of inversion records.
 BYTES = {"pocket": (600, 30), "sd": (2500, 80)}
@@ -93,7 +94,9 @@ def open_source(source: ClipSource, chosen: MorphOptions) -> Clip:
         if clip.still:
             return open_clip(source, frames=round(end * FPS) + 1)
         if end > clip.times[-1] + 0.5:
-            raise ValueError(f"--at {end:g} is past the clip's end at {clip.times[-1]:.2f} seconds")
+            raise ValueError(
+                f"{spelt('at')} runs past the clip's end at {clip.times[-1]:.2f} seconds"
+            )
     return clip
 
 
@@ -130,7 +133,7 @@ def prepare(
     largest = frame_shape(clip, chosen, max(SIZE.values()))
     mask = None if chosen.mask is None else images.load_mask(chosen.mask, largest).cpu()
     backbone = load_backbone(choose_model(clip, chosen), chosen.device, chosen.precision)
-    family, recipe = backbone.family, chosen.recipe(backbone.family)
+    family, recipe = backbone.family.name, chosen.recipe(backbone.family)
     shape = frame_shape(clip, chosen, SIZE[family])
     mask = None if mask is None else resize(mask, shape, "bilinear")
     finest = max(shape, canvases(recipe.brush, shape)[-1])
@@ -140,7 +143,7 @@ def prepare(
         painted = min(window, len(clip)) * finest[0] * finest[1]
         require_memory(painted * (working + recorded * recipe.steps))
     if path and (needed := 4 * pixels * len(clip)) > shutil.disk_usage(path.parent).free:
-        raise OSError(f"{path}: the work needs {needed / 1e9:.1f} GB of free disk; {SMALLER}")
+        raise OSError(f"{path}: the work needs {needed / 1e9:.1f} GB of free disk; {smaller()}")
     model = (backbone.name, str(backbone.prompt.dtype), backbone.unet.conv_out.weight)
     checkpoints = Checkpoints(path, *model, recipe, chosen.seed, shape, mask, *paintings)
     clip = replace(clip, shape=shape)

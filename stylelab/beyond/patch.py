@@ -7,12 +7,12 @@ import torch
 import torch.nn.functional as F
 from torch import Generator, Tensor
 
-from stylelab.media.pixels import Shape, blur, resize, scaled, shape_of
-from stylelab.pixelshuffler.colour import BLOCK, pixels, recolour, snap
-from stylelab.pixelshuffler.matching import STRIDE, match, match_spectrum, vote
-from stylelab.pixelshuffler.warp import coordinates
+from stylelab.beyond.colours import BLOCK, pixels, recolour, snap
+from stylelab.beyond.matching import STRIDE, match, match_spectrum, vote
+from stylelab.ops.resize import Shape, blur, resize, scaled, shape_of
+from stylelab.ops.warp import coordinates
+from stylelab.options import PATCH_STRENGTH
 
-STRENGTH = 0.37
 LEVELS = (2, 1)
 DETAIL = 0.015
 CLOSE_ENOUGH = 0.015
@@ -74,7 +74,7 @@ def pick_pixels(image: Tensor, style: Tensor, origin: Tensor) -> Tensor:
 def patch(
     content: Tensor,
     style: Tensor,
-    strength: float = STRENGTH,
+    strength: float = PATCH_STRENGTH,
     seed: int = 0,
     polish: Callable[[Tensor, Tensor, Tensor], Tensor] | None = None,
 ) -> Tensor:
@@ -83,7 +83,7 @@ def patch(
     zoom = zoom_of(shape)
     recoloured, small_style = recolour(content, style), shrunk(style, zoom)
     base = shrunk(recoloured, zoom)
-    onset = min(1, strength / STRENGTH)
+    onset = min(1, strength / PATCH_STRENGTH)
     guide = base.lerp(match_spectrum(base, small_style, rng), 0.4)
     plain = plainness(shrunk(content, zoom))
     painted, places = paint(guide, small_style, plain, rng)

@@ -13,16 +13,20 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
 
-from stylelab.media.pixels import Shape
 from stylelab.media.samples import DATA
-from stylelab.pocket.model import CONTEXT, PATCH, PatchCodec
+from stylelab.models.hooks import Layer, Policy, attending, self_attention_layers
+from stylelab.models.pocket import CONTEXT, PATCH, PatchCodec
+from stylelab.models.schedule import Schedule
+from stylelab.ops.resize import Shape
+from stylelab.options import POCKET, STABLE_DIFFUSION, Family, spelt
 from stylelab.runtime import fast_dtype, finite, pick_device
 from stylelab.soyo.attention import attend, own_frame
-from stylelab.soyo.ddim import Schedule
-from stylelab.soyo.hooks import Layer, Policy, attending, self_attention_layers
 
 SD15 = "stable-diffusion-v1-5/stable-diffusion-v1-5"
-IN_FLOAT32 = "try --precision float32"
+
+
+def checked(values: Tensor) -> Tensor:
+    return finite(values, f"try {spelt('precision', 'float32')}")
 
 
 @dataclass
@@ -56,8 +60,8 @@ class Backbone:
         return self.prompt.device
 
     @property
-    def family(self) -> str:
-        return "pocket" if isinstance(self.codec, PatchCodec) else "sd"
+    def family(self) -> Family:
+        return POCKET if isinstance(self.codec, PatchCodec) else STABLE_DIFFUSION
 
     @cached_property
     def layers(self) -> dict[str, Any]:
@@ -86,7 +90,7 @@ class Backbone:
 
     def decode(self, latents: Tensor, shape: Shape | None = None) -> Tensor:
         height, width = shape or (None, None)
-        return finite(self.codec.decode(latents), IN_FLOAT32)[..., :height, :width].clamp(0, 1)
+        return checked(self.codec.decode(latents))[..., :height, :width].clamp(0, 1)
 
     def noise(self, z: Tensor, t: int, policy: Policy = own_frame) -> Tensor:
         """epsilon_theta(z, t) in float32, with `policy` in charge of self-attention."""
@@ -94,7 +98,7 @@ class Backbone:
         with attending(self.layers, policy), attending(self.prompt_modules, self.read_prompt):
             output = self.unet(x, t, self.prompt).sample.float()
         signal, noise = self.schedule.scales(t)
-        return finite(signal * output + noise * z if self.predicts_v else output, IN_FLOAT32)
+        return checked(signal * output + noise * z if self.predicts_v else output)
 
 
 def empty_prompt(source: str, **how: Any) -> Tensor:
@@ -153,5 +157,5 @@ def load_backbone(
         cause = str(error).splitlines()[0].split(". ")[0].rstrip(".")
         raise OSError(
             f"could not load the model {name} ({cause}); check the name and the connection, "
-            "or use --model pocket"
+            f"or use {spelt('model', 'pocket')}"
         ) from error

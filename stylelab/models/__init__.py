@@ -1,0 +1,1 @@
+"""Networks and their weights: diffusion backbones, and the feature networks that judge."""

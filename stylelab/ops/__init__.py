@@ -1,0 +1,1 @@
+"""Small operations on tensors: resizing, warping, patches and statistics."""

@@ -1,1 +1,0 @@
-"""The small diffusion model that ships with stylelab, and how it is trained."""
