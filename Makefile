@@ -19,6 +19,7 @@ lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 lessons: $(READY)  ## Every notebook at its defaults, leaving the files as they are
 	STYLELAB_QUICK=0 $(BIN)/pytest --nbmake --nbmake-timeout=900 notebooks

@@ -15,7 +15,7 @@ HOMES = {
     "mutual_information": "pixelshuffler.information",
     "warp": "ops.warp",
     "morph": "api.morph",
-    "load_backbone": "models.backbone",
+    "load_backbone": "models.loading",
     "load_image": "media.images",
     "save_image": "media.images",
     "read_frames": "media.clips",

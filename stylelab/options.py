@@ -169,10 +169,15 @@ class Family:
     weight_bytes: float
     working_bytes: int  # For each pixel of a window, in float32, while the UNet runs.
     recorded_bytes: int  # The same for what each step of inversion records.
+    card_bytes: int  # Both together, for the paper's 50 steps on a card.
 
     def bytes_for(self, pixels: int, steps: int) -> int:
         """What a window of so many pixels needs in float32, besides the weights."""
         return pixels * (self.working_bytes + steps * self.recorded_bytes)
+
+    def card_bytes_for(self, pixels: int, steps: int) -> float:
+        """The same on a card, in half precision and with the weights."""
+        return self.weight_bytes + pixels * self.card_bytes * max(1, steps / PAPER.steps)
 
 
 POCKET = Family(
@@ -194,6 +199,7 @@ POCKET = Family(
     weight_bytes=4e7,
     working_bytes=600,
     recorded_bytes=30,
+    card_bytes=1050,
 )
 STABLE_DIFFUSION = Family(
     "sd",
@@ -203,6 +209,7 @@ STABLE_DIFFUSION = Family(
     weight_bytes=2.5e9,
     working_bytes=2500,
     recorded_bytes=80,
+    card_bytes=2600,
 )
 FAMILIES = (POCKET, STABLE_DIFFUSION)
 DEFAULTS = {family.name: family.recipe for family in FAMILIES}

@@ -21,7 +21,8 @@ def pick_device(name: str | torch.device = "auto") -> torch.device:
     if name == "auto":
         return torch.device(next(kind for kind, count in present.items() if count))
     kind, _, index = str(name).partition(":")
-    if kind not in present or (index and not index.isdigit()):
+    well_formed = not index or index.isdigit()
+    if kind not in present or not well_formed:
         raise ValueError(f"unknown device {str(name)!r}; use auto, cpu, mps, cuda or cuda:N")
     if int(index or 0) >= present[kind]:
         remedy = f"try {spelt('device', 'cpu')}"

@@ -37,6 +37,8 @@ def test_shuffle_and_morph(tmp_path):
         (["shuffle", CAT, NIGHT, "-o", "x.png", "--strength", "nan"], "from 0 to 1"),
         (["shuffle", CAT, NIGHT, "-o", "x.png", "--size", "16000", "--method", "deform"], "memory"),
         (["shuffle", CAT, NIGHT], "--output"),
+        (["shuffle", CAT, NIGHT, "-o", "x.png", "--steps", "5"], "--steps is for --method deform"),
+        (["bench", "morph", "--steps", "1000"], "--steps must be at most 500"),
         (["paint", "missing.jpg", NIGHT, "-o", "x.png"], "missing.jpg: no such"),
         (["paint", CAT, BUNNY, "-o", "x.png"], "bunny.mp4: not a readable image"),
         (["paint", CAT, NIGHT, "-o", "x.pgn"], "must end in .png"),
@@ -57,6 +59,14 @@ def test_bad_input_gets_one_line_and_no_file(arguments, cause, tmp_path, monkeyp
     assert main(arguments) != 0
     [line] = capsys.readouterr().err.splitlines()
     assert cause in line and not list(tmp_path.iterdir())
+
+
+def test_errors_name_flags_in_the_shell_and_keywords_in_python(tmp_path, capsys):
+    (taken := tmp_path / "taken.png").write_text("mine")
+    assert main(["shuffle", CAT, NIGHT, "-o", str(taken)]) == 1
+    assert "pass --force to" in capsys.readouterr().err
+    with pytest.raises(FileExistsError, match="pass force=True to"):
+        stylelab.shuffle(CAT, NIGHT, taken)
 
 
 def test_a_misspelt_keyword_is_refused():

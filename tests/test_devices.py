@@ -13,7 +13,7 @@ def test_no_tensor_is_made_on_the_default_device(device, picture, monkeypatch):
     """With `meta` as the default, a tensor made without naming its device breaks the run."""
     content, styles = picture("cat", 48), [picture("mosaic", 48), picture("woodcut", 48)]
     shuffles = [
-        {"method": method, "loss": loss, "steps": 2}
+        {"method": method, "loss": loss, "steps": 2 if method == "deform" or loss != "mi" else None}
         for method in ("sort", "patch", "deform")
         for loss in ("mi", "mi+lpips", "mi+style")
     ]

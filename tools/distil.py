@@ -14,7 +14,8 @@ from torch import Tensor
 from tqdm import trange
 
 from stylelab.beyond.colours import recolour
-from stylelab.models.features import GRAM_LAYERS, gram, gram_distance, lpips_network, vgg_features
+from stylelab.models.features import GRAM_LAYERS, lpips_network, vgg_features
+from stylelab.models.gram import gram, gram_distance
 from stylelab.models.pocket_vgg import STAGES, PocketVgg
 from stylelab.ops.resize import local_mean
 from stylelab.runtime import mixed_precision, pick_device

@@ -13,20 +13,23 @@ from torch.utils._pytree import tree_leaves
 from torch.utils.flop_counter import FlopCounterMode
 
 import stylelab
-from stylelab.film.job import OVERLAP
-from stylelab.film.timeline import windows
-from stylelab.models.backbone import Backbone, VaeCodec
-from stylelab.options import DEFAULTS, WINDOW
-from stylelab.soyo import pacing
-from stylelab.soyo.pipeline import invert, pair_weights, sample, stylise
+from stylelab.beyond.passes import come_down, go_up, steering
+from stylelab.film import even
+from stylelab.film.windows import OVERLAP, windows
+from stylelab.models.backbone import Backbone
+from stylelab.models.stable_diffusion import VaeCodec
+from stylelab.options import STABLE_DIFFUSION
+from stylelab.soyo import asdm
+from stylelab.soyo.ddim import sample
+from stylelab.soyo.pipeline import pair_weights
 from tests.oracles import SD15_LAYERS, SD15_SCHEDULE, PlainSoyo, sd15_unet
 from tools.timing import DEVICE, compare, seconds
 
 Work = Callable[[], object]
 TIMED = DEVICE.type == "cuda"
 WHERE = DEVICE if TIMED else torch.device("meta")
-RECIPE, FRAMES = DEFAULTS["sd"], 48
-UNCHECKED = patch("stylelab.soyo.backbone.finite", lambda x, _: x)  # Meta tensors hold no values.
+RECIPE, FRAMES = STABLE_DIFFUSION.recipe, 48
+UNCHECKED = patch("stylelab.models.backbone.finite", lambda x, _: x)  # Meta tensors hold no values.
 # A fused kernel reads Q, K and V, and never stores the attention matrix, as meta's stand-in would.
 FUSED = patch(
     "torch.nn.functional.scaled_dot_product_attention",
@@ -37,6 +40,7 @@ FUSED = patch(
 class Unchanged:
     """Leaves the VAE out of the comparison, where both sides run it alike."""
 
+    scale = 1
     encode = decode = staticmethod(lambda z: z)
 
 
@@ -63,10 +67,10 @@ class Bytes(TorchDispatchMode):
         return result
 
 
-def backbone(codec: Any, scale: int) -> Backbone:
+def backbone(codec: Any) -> Backbone:
     unet, prompt = sd15_unet().half().requires_grad_(False), torch.randn(1, 77, 768).half()
     schedule = stylelab.load_backbone("pocket", "cpu").schedule
-    return Backbone("sd15", unet, codec, scale, schedule, False, prompt)
+    return Backbone("sd15", STABLE_DIFFUSION, unet, codec, schedule, False, prompt)
 
 
 def teraflops(work: Work) -> float:
@@ -90,24 +94,25 @@ def sd15_speed() -> None:
 def against_the_paper(cost: Callable[[Work], float], unit: str) -> None:
     """One step each way stands for all of them."""
     with WHERE:
-        model, z = backbone(Unchanged(), 1), torch.randn(FRAMES, 4, 64, 64)
+        model, z = backbone(Unchanged()), torch.randn(FRAMES, 4, 64, 64)
         weights = pair_weights(torch.linspace(0, 1, FRAMES))
 
     @cache
     def step_costs(count: int, video: bool) -> tuple[float, float]:
         how = replace(RECIPE, steps=1, cross_frame=video)
-        content, style = invert(model, z[:count], how, video), invert(model, z[:1], how)
-        down = partial(sample, model, content, [style, style], weights[:count], how)
-        return cost(partial(invert, model, z[:count], how, video)), cost(lambda: list(down()))
+        content, style = go_up(model, z[:count], how, video), go_up(model, z[:1], how)
+        steered = steering(model, content, [style, style], weights[:count], how)
+        down = partial(sample, model, content, *steered)
+        return cost(partial(go_up, model, z[:count], how, video)), cost(lambda: list(down()))
 
     plain, steps = PlainSoyo(model.unet, SD15_SCHEDULE, model.prompt, SD15_LAYERS, 1), RECIPE.steps
-    content, look = plain.invert(z, True), plain.invert(z[:1], False)
+    content, style = plain.invert(z, True), plain.invert(z[:1], False)
     up = cost(partial(plain.invert, z, True)) + 2 * cost(partial(plain.invert, z[:1], False))
-    down = cost(partial(plain.sample, content, look, look, weights[:, 1]))
-    theirs = steps * up + (steps + pacing.asdm_steps(RECIPE)) * down
+    down = cost(partial(plain.sample, content, style, style, weights[:, 1]))
+    theirs = steps * up + (steps + asdm.preview_steps(steps)) * down
     single = steps * step_costs(1, False)[0]
-    probes = single + pacing.PROBE_STEPS * step_costs(pacing.PROBES, False)[1]
-    for window in (WINDOW["sd"], FRAMES):
+    probes = single + even.PROBE_STEPS * step_costs(even.PROBES, False)[1]
+    for window in (STABLE_DIFFUSION.window, FRAMES):
         spans = [len(w.span) for w in windows(FRAMES, window, OVERLAP)]
         frames = steps * sum(sum(step_costs(count, True)) for count in spans)
         name = f"SD 1.5, {FRAMES} frames, window {window}, of which pacing {probes / frames:.1%}"
@@ -120,15 +125,15 @@ def sd15_memory() -> None:
     from diffusers import AutoencoderKL
 
     blocks = [("DownEncoderBlock2D",) * 4, ("UpDecoderBlock2D",) * 4, (128, 256, 512, 512)]
-    count, recipe = WINDOW["sd"] + 2 * OVERLAP, replace(RECIPE, steps=2)
+    count, recipe = STABLE_DIFFUSION.window + 2 * OVERLAP, replace(RECIPE, steps=2)
     with torch.device("meta"):
         vae = AutoencoderKL(3, 3, *blocks, layers_per_block=2).requires_grad_(False)
-        model = backbone(VaeCodec(vae), 8)
+        model = backbone(VaeCodec(vae))
         frames, weights = torch.rand(count, 3, 512, 512), torch.rand(count, 2)
     with FUSED, Bytes() as held:
-        looks = [invert(model, frames[:1], recipe) for _ in range(2)]
-        stylise(model, invert(model, frames, recipe, video=True), looks, weights, recipe)
-    a_step = sum(x.nbytes for x in looks[0].tokens.values()) / recipe.steps
+        styles = [go_up(model, frames[:1], recipe) for _ in range(2)]
+        come_down(model, go_up(model, frames, recipe, video=True), styles, weights, recipe)
+    a_step = sum(x.nbytes for x in styles[0].tokens.values()) / recipe.steps
     parts = {
         "weights": sum(w.nbytes for net in (model.unet, vae) for w in net.parameters()),
         "records": (count + 2) * RECIPE.steps * a_step,

@@ -15,13 +15,13 @@ import torch
 
 import stylelab
 from stylelab.bench.records import environment
+from stylelab.beyond.passes import come_down, go_up
 from stylelab.media.clips import open_clip
 from stylelab.media.encode import save_video
 from stylelab.models.hooks import last_decoder_layers
 from stylelab.ops.resize import cover
 from stylelab.options import BRUSHES, PAPER, Recipe
 from stylelab.runtime import fast_dtype
-from stylelab.soyo.pipeline import invert, stylise
 from tests.oracles import SD15_SCHEDULE, PlainSoyo, authors_loop
 from tools.refresh import NOTEBOOKS, executed
 from tools.sd15 import sd15_memory, sd15_speed
@@ -76,8 +76,8 @@ def paint() -> None:
     )
 
     def one_step_each_way() -> None:
-        content, style = (invert(model, image, recipe) for image in images)
-        stylise(model, content, [style], only, recipe)
+        content, style = (go_up(model, image, recipe) for image in images)
+        come_down(model, content, [style], only, recipe)
 
     print(
         f"the pipeline alone, one whole step each way, 512 px: {seconds(one_step_each_way):.2f} s"

@@ -48,8 +48,9 @@ class Gallery:
             return reader(source)
         except (OSError, ValueError, MemoryError) as error:
             name = images.name_of(source)
-            self.skipped.append(str(error) if Path(name).name in str(error) else f"{name}: {error}")
-            tqdm.write(f"stylelab: skipped {self.skipped[-1]}", sys.stderr)
+            message = str(error) if Path(name).name in str(error) else f"{name}: {error}"
+            self.skipped.append(message)
+            tqdm.write(f"stylelab: skipped {message}", sys.stderr)
             return None
 
     def keep(self, name: str, result: PaintResult, folder: Path | None, force: bool) -> None:
@@ -67,7 +68,7 @@ def is_folder(source: object) -> bool:
 
 def listed(sources: Any) -> list[ImageSource]:
     """One picture, a folder of them, or a list of either, as a list of pictures."""
-    if isinstance(sources, list | tuple) or (isinstance(sources, Tensor) and sources.ndim == 4):
+    if images.is_several(sources):
         found = [picture for source in sources for picture in listed(source)]
     elif is_folder(sources):
         found = [*picture_files(Path(sources).expanduser())]
@@ -101,7 +102,8 @@ def check_folder(output: PathLike, names: list[str], force: bool, inputs: Sequen
     if len({name.casefold() for name in names}) < len(names):
         raise ValueError(f"{output}: two results would get one name; rename the files with __ in")
     files = [name + suffix for name in names for suffix in (".jpg", ".png")]
-    for file in [SHEET, *(file for file in files if (folder / file).exists())]:
+    existing = [file for file in files if (folder / file).exists()]
+    for file in [SHEET, *existing]:
         check_output(folder / file, images.SUFFIXES, force, inputs)
     return folder
 
@@ -112,11 +114,13 @@ def each_pair(
     """Each result's name, the result and its painting. One painting is inverted at a time."""
     easel, readable = set_up(chosen), dict(photos)
     for style_name, style_source in styles.items():
-        if (painting := gallery.read(read_painting, style_source)) is None:
+        painting = gallery.read(read_painting, style_source)
+        if painting is None:
             continue
         style = easel.style(painting)
         for photo_name, source in list(readable.items()):
-            if (photo := gallery.read(partial(read_photo, chosen=chosen), source)) is None:
+            photo = gallery.read(partial(read_photo, chosen=chosen), source)
+            if photo is None:
                 del readable[photo_name]
                 continue
             result = paint_photo(easel, photo, style, chosen.seed, inputs)
@@ -135,7 +139,8 @@ def paint_all(
     if chosen.mask is not None:  # A broken mask is not the photos' fault.
         images.load_mask(chosen.mask, images.image_shape(chosen.mask))
     folder = None if output is None else check_folder(output, names, chosen.force, inputs)
-    gallery, cells, side = Gallery(), {}, sheets.cell_side(len(names))
+    gallery, cells = Gallery(), {}
+    side = sheets.cell_side(len(names))
     pairs = each_pair(photos, styles, chosen, inputs, gallery)
     for name, result, painting in tqdm(
         pairs, "paint", len(names), leave=False, disable=not chosen.progress

@@ -12,12 +12,12 @@ from stylelab.beyond.painter import Painter
 from stylelab.media import images
 from stylelab.media.images import ImageSource
 from stylelab.media.pixels import composite, without_holes
-from stylelab.models.backbone import load_backbone
-from stylelab.ops.resize import scaled
+from stylelab.models.loading import load_backbone
+from stylelab.ops.resize import area_of, scaled
 from stylelab.options import PaintOptions
 from stylelab.runtime import require_memory
 
-BYTES_PER_PIXEL = 110
+BYTES_PER_PIXEL = 110  # Of memory, for the full-size copies that painting a photo makes.
 PAINTING_SIZE = 512  # The shorter side at which a painting is read: enough for the largest canvas.
 
 
@@ -36,7 +36,7 @@ class Photo:
 
 def read_photo(source: ImageSource, chosen: PaintOptions) -> Photo:
     shape = scaled(images.image_shape(source), chosen.size)
-    require_memory(BYTES_PER_PIXEL * shape[0] * shape[1])
+    require_memory(BYTES_PER_PIXEL * area_of(shape))
     mask = None if chosen.mask is None else images.load_mask(chosen.mask, shape).cpu()
     return Photo(images.read_image(source, chosen.size).cpu(), mask)
 
@@ -56,8 +56,7 @@ def paint_photo(
     easel: Easel, photo: Photo, style: Style, seed: int, inputs: tuple[str, ...]
 ) -> PaintResult:
     image = without_holes(photo.pixels).to(easel.backbone.device)
-    # The fine brush is gentle enough on a profile, and is meant to be quick.
-    faces = find_faces(image, profiles=easel.recipe.brush != "fine")
+    faces = find_faces(image, easel.brush.profiles)
     painter = Painter(easel, image[None], [style], image.new_ones(1, 1), faces, seed)
     painted = painter.paint(in_full=True)[0].cpu()
     alpha = photo.pixels[3] if len(photo.pixels) == 4 else None

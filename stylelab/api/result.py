@@ -1,13 +1,23 @@
-"""What `paint` and `shuffle` return."""
+"""What `paint`, `shuffle` and `morph` return."""
 
+import base64
+import tempfile
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
 from stylelab.media import images
+from stylelab.media.clips import Clip
+from stylelab.media.encode import KINDS, save_video
 from stylelab.media.files import PathLike, check_output
+from stylelab.media.pixels import on_white
 from stylelab.ops.resize import shape_of
+
+LONGEST_PREVIEW = 600  # Frames. A longer result shows in a notebook as a film strip alone.
+STRIP = 5  # Frames in that strip.
 
 
 class Picture:
@@ -30,3 +40,38 @@ class Picture:
 
     def _repr_jpeg_(self) -> bytes:
         return images.preview(self.with_alpha())
+
+
+@dataclass(frozen=True, repr=False)
+class MorphResult:
+    clip: Clip
+    positions: list[float]  # For each frame: 0 is the first style, 1 the second, and so on.
+    model: str
+    path: Path | None = None
+    inputs: tuple[str, ...] = ()
+
+    @cached_property
+    def frames(self) -> Tensor:
+        """(N, 3, H, W) on the CPU. If there was an `output`, they are read back from it."""
+        return torch.stack([on_white(frame) for frame in self.clip.frames()])
+
+    def save(self, path: PathLike, force: bool = False) -> Path:
+        check_output(path, KINDS, force, self.inputs)
+        return save_video(self.clip.frames(), self.clip, path, force)
+
+    def __repr__(self) -> str:
+        height, width = self.clip.shape
+        return f"MorphResult({len(self.clip)} frames, {width} x {height})"
+
+    def _repr_jpeg_(self) -> bytes:
+        picks = set(torch.linspace(0, len(self.clip) - 1, STRIP, device="cpu").round().tolist())
+        frames = [on_white(frame) for i, frame in enumerate(self.clip.frames()) if i in picks]
+        return images.preview(torch.cat(frames, dim=2))
+
+    def _repr_html_(self) -> str | None:
+        if len(self.clip) > LONGEST_PREVIEW:
+            return None
+        with tempfile.TemporaryDirectory() as folder:
+            preview = self.save(Path(folder, "preview.mp4"))
+            data = base64.b64encode(preview.read_bytes()).decode()
+        return f'<video controls loop muted autoplay src="data:video/mp4;base64,{data}"></video>'

@@ -1,38 +1,32 @@
 """`stylelab.shuffle`: from files to a method and back."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
 from tqdm import tqdm
 
+from stylelab import options as defaults
 from stylelab.api.result import Picture
-from stylelab.beyond import patch, polish
+from stylelab.beyond.patch import patch, zoom_of
+from stylelab.beyond.polish import polish
 from stylelab.beyond.sort import match_ranks, sort
 from stylelab.media import images
 from stylelab.media.files import PathLike, check_output
 from stylelab.media.images import ImageSource
 from stylelab.media.pixels import composite, without_holes
 from stylelab.models.features import SMALLEST
-from stylelab.ops.resize import cover, resize, scaled, shape_of, with_area
+from stylelab.ops.resize import area_of, cover, resize, scaled, shape_of, shrunk, with_area
 from stylelab.ops.warp import field_from_indices, warp
-from stylelab.options import (
-    DEFORM_SIZE,
-    DEFORM_STEPS,
-    PATCH_STRENGTH,
-    POLISH_STEPS,
-    POLISHED_STRENGTH,
-    ShuffleOptions,
-    spelt,
-)
-from stylelab.pixelshuffler import deform
+from stylelab.options import ShuffleOptions, spelt
+from stylelab.pixelshuffler.deform import deform
 from stylelab.runtime import explaining_memory_errors, pick_device, require_memory
 
 T = TypeVar("T")
-BYTES_PER_PIXEL = {"sort": 170, "patch": 220, "deform": 1200}
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,49 +40,65 @@ class ShuffleResult(Picture):
     inputs: tuple[str, ...] = ()
 
 
-def last(steps: Iterable[T], total: int, options: ShuffleOptions) -> T:
-    shown = tqdm(steps, options.method, total, leave=False, disable=not options.progress)
+def last(steps: Iterable[T], total: int, chosen: ShuffleOptions) -> T:
+    shown = tqdm(steps, chosen.method, total, leave=False, disable=not chosen.progress)
     return deque(shown, maxlen=1)[0]
 
 
-def rearrange(content: Tensor, style: Tensor, options: ShuffleOptions) -> tuple[Tensor, ...]:
-    """The image, the field and the painting at working size."""
-    shape = shape_of(content)
-    if options.method == "patch":
-        style = resize(style, with_area(shape_of(style), shape[0] * shape[1])).clamp(0, 1)
-    else:
-        style = cover(style, shape)
-    if options.method == "deform":
-        steps = deform.deform(
-            content,
-            style,
-            options.loss,
-            options.steps,
-            options.feedback in (None, True),
-            options.seed,
-        )
-        step = last(steps, options.steps or DEFORM_STEPS, options)
-        return step.image, step.field, style
+def polished(image: Tensor, content: Tensor, style: Tensor, chosen: ShuffleOptions) -> Tensor:
+    count = chosen.steps or defaults.POLISH_STEPS
+    return last(polish(image, content, style, chosen.loss, count), count, chosen)
 
-    def polished(image: Tensor, photo: Tensor, painting: Tensor) -> Tensor:
-        count = options.steps or POLISH_STEPS
-        return last(polish.polish(image, photo, painting, options.loss, count), count, options)
 
-    finish = None if options.loss == "mi" else polished
-    if options.method == "patch":
-        usual = POLISHED_STRENGTH if options.loss == "mi+style" else PATCH_STRENGTH
-        strength = usual if options.strength is None else options.strength
-        indices = patch.patch(content, style, strength, options.seed, finish)
-    else:
-        indices = sort(content, style)
-        if finish:  # The polish only changes the order, so the result stays a permutation.
-            image = style.flatten(1)[:, indices]
-            small = [
-                patch.shrunk(x, patch.zoom_of(shape)).clamp(0, 1) for x in (image, content, style)
-            ]
-            indices = match_ranks(image + resize(finish(*small) - small[0], shape), style)
+def from_indices(indices: Tensor, style: Tensor) -> ShuffleResult:
     field = field_from_indices(indices, style.shape[2])
-    return warp(style, field), field, style
+    return ShuffleResult(warp(style, field), field, style)
+
+
+def by_deforming(content: Tensor, style: Tensor, chosen: ShuffleOptions) -> ShuffleResult:
+    style = cover(style, shape_of(content))
+    feedback = chosen.feedback is None or chosen.feedback
+    steps = deform(content, style, chosen.loss, chosen.steps, feedback, chosen.seed)
+    step = last(steps, chosen.steps or defaults.DEFORM_STEPS, chosen)
+    return ShuffleResult(step.image, step.field, style)
+
+
+def by_patches(content: Tensor, style: Tensor, chosen: ShuffleOptions) -> ShuffleResult:
+    same_area = with_area(shape_of(style), area_of(shape_of(content)))
+    style = resize(style, same_area).clamp(0, 1)
+    usual = defaults.POLISHED_STRENGTH if chosen.loss == "mi+style" else defaults.PATCH_STRENGTH
+    strength = usual if chosen.strength is None else chosen.strength
+    finish = partial(polished, chosen=chosen) if chosen.takes_steps else None
+    return from_indices(patch(content, style, strength, chosen.seed, finish), style)
+
+
+def by_sorting(content: Tensor, style: Tensor, chosen: ShuffleOptions) -> ShuffleResult:
+    shape = shape_of(content)
+    style = cover(style, shape)
+    indices = sort(content, style)
+    if chosen.takes_steps:  # The polish only changes the order, so the result stays a permutation.
+
+        def small(image: Tensor) -> Tensor:
+            return shrunk(image, zoom_of(shape)).clamp(0, 1)
+
+        image = style.flatten(1)[:, indices]
+        before = small(image)
+        change = polished(before, small(content), small(style), chosen) - before
+        indices = match_ranks(image + resize(change, shape), style)
+    return from_indices(indices, style)
+
+
+class Method(NamedTuple):
+    run: Callable[[Tensor, Tensor, ShuffleOptions], ShuffleResult]
+    bytes_per_pixel: int
+    largest: int = images.MAX_PIXELS  # The shorter side that it takes unasked.
+
+
+METHODS = {
+    "patch": Method(by_patches, 220),
+    "sort": Method(by_sorting, 170),
+    "deform": Method(by_deforming, 1200, defaults.DEFORM_SIZE),
+}
 
 
 @explaining_memory_errors()
@@ -98,14 +108,14 @@ def shuffle(
 ) -> ShuffleResult:
     """Rearrange the pixels of `style` until they show `content`.
 
-    The keywords are the flags of `stylelab shuffle`: method, loss, size, steps, strength, mask,
-    seed, feedback, device, force and progress. `loss` may also be a function of (image, content,
-    style) that returns a scalar to minimise.
+    The keywords are the flags of `stylelab shuffle`; `stylelab.options.ShuffleOptions` lists them.
+    `loss` may also be a function of (image, content, style) that returns a scalar to minimise.
     """
     chosen = ShuffleOptions.parse(options)
+    method, device = METHODS[chosen.method], pick_device(chosen.device)
     inputs = images.file_names([content, style, chosen.mask])
-    device, own = pick_device(chosen.device), images.image_shape(content)
-    size = chosen.size or (min(DEFORM_SIZE, *own) if chosen.method == "deform" else None)
+    own = images.image_shape(content)
+    size = chosen.size or min(method.largest, *own)
     shape = scaled(own, size)
     if min(shape) < SMALLEST and chosen.takes_steps:
         raise ValueError(
@@ -114,13 +124,15 @@ def shuffle(
         )
     if output is not None:
         images.check_fits(check_output(output, images.SUFFIXES, chosen.force, inputs), shape)
-    require_memory(BYTES_PER_PIXEL[chosen.method] * shape[0] * shape[1])
-    photo, painting = images.read_image(content, size).cpu(), images.load_style(style, max(shape))
+    require_memory(method.bytes_per_pixel * area_of(shape))
+
+    photo = images.read_image(content, size).cpu()
+    painting = images.load_style(style, max(shape))
     mask = None if chosen.mask is None else images.load_mask(chosen.mask, shape).cpu()
-    parts = rearrange(without_holes(photo).to(device), painting.to(device), chosen)
-    image, field, painting = (part.cpu() for part in parts)
+    made = method.run(without_holes(photo).to(device), painting.to(device), chosen)
+    image = composite(made.image.cpu(), photo[:3], mask)
     alpha = photo[3] if len(photo) == 4 else None
-    result = ShuffleResult(composite(image, photo[:3], mask), field, painting, alpha, inputs)
+    result = ShuffleResult(image, made.field.cpu(), made.style.cpu(), alpha, inputs)
     if output is not None:
         result.save(output, chosen.force)
     return result

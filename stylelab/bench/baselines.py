@@ -1,17 +1,18 @@
 """Other people's methods, on our backbones."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
+from stylelab.beyond.coats import Inverter
+from stylelab.beyond.passes import come_down
 from stylelab.models.backbone import Backbone
+from stylelab.ops.statistics import mix
 from stylelab.options import Recipe
-from stylelab.soyo.adain import dual_adain, mix
-from stylelab.soyo.pipeline import Inversion, stylise
+from stylelab.soyo.adain import dual_adain
 
-Inverter = Callable[..., Inversion]
 STYLEID = Recipe(gamma=0.75, temperature=1.5, layers=6, cross_frame=False, adain=False)
 
 
@@ -21,14 +22,17 @@ def styleid(
     """AdaIN on the starting noise alone, and keys and values from the nearer style alone."""
     recipe = replace(STYLEID, steps=steps)
     content = invert(model, frames, recipe).repeated(len(weights))
-    looks, top = [invert(model, style[None], recipe) for style in styles], max(content.latents)
-    noise = dual_adain(content.latents[top], torch.cat([x.latents[top] for x in looks]), weights)
-    nearer = torch.nn.functional.one_hot(weights.argmax(1), len(styles)).float()
+    inverted_styles = [invert(model, style[None], recipe) for style in styles]
+    top = max(content.latents)
+    style_noise = torch.cat([style.latents[top] for style in inverted_styles])
+    noise = dual_adain(content.latents[top], style_noise, weights)
     content = replace(content, latents=content.latents | {top: noise})
-    return stylise(model, content, looks, nearer, recipe)
+    nearer = F.one_hot(weights.argmax(1), len(styles)).float()
+    return come_down(model, content, inverted_styles, nearer, recipe)
 
 
 def dual_efdm(z: Tensor, styles: Tensor, weights: Tensor) -> Tensor:
     """Exact feature distribution matching: each channel takes the styles' sorted values."""
     wanted = mix(weights, styles.flatten(2).sort().values)
-    return wanted.scatter(2, z.flatten(2).argsort(stable=True), wanted).view_as(z)
+    order = z.flatten(2).argsort(stable=True)
+    return torch.empty_like(wanted).scatter_(2, order, wanted).view_as(z)

@@ -5,6 +5,7 @@ import re
 import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import cycle, product
 from pathlib import Path, PurePosixPath
 
 import pooch
@@ -20,7 +21,7 @@ from stylelab.options import spelt
 from stylelab.soyo.asdm import style_signature
 
 PROTOCOLS = json.loads((DATA / "protocols.json").read_text())
-FOLDERS = {"shuffle": ("content", "style"), "morph": ("clips", "styles")}
+PAIRING_SIZE = 256  # At which styles are compared, to pair them.
 VIDEOS = (".mp4", ".mov", ".mkv", ".webm", ".avi", ".gif")
 
 
@@ -63,13 +64,15 @@ def download(table: str, sources: dict, root: Path) -> Path:
 
 
 def contrasting_pairs(styles: Sequence[Path]) -> list[tuple[Path, ...]]:
-    """Again and again, pair the two unpaired styles furthest apart by ASDM's distance at 256 px."""
-    signatures = style_signature(torch.stack([square(path, 256) for path in styles]))
-    distances, pairs = torch.cdist(signatures, signatures).triu(1), []
+    """Again and again, pair the two unpaired styles furthest apart by ASDM's distance."""
+    signatures = style_signature(torch.stack([square(path, PAIRING_SIZE) for path in styles]))
+    distances = torch.cdist(signatures, signatures).triu(1)
+    pairs: list[tuple[Path, ...]] = []
     for _ in range(len(styles) // 2):
-        pair = list(divmod(int(distances.argmax()), len(styles)))
-        distances[pair], distances[:, pair] = -1, -1
-        pairs.append(tuple(styles[i] for i in pair))
+        first, second = divmod(int(distances.argmax()), len(styles))
+        pairs.append((styles[first], styles[second]))
+        distances[[first, second], :] = -1
+        distances[:, [first, second]] = -1
     return pairs
 
 
@@ -80,43 +83,55 @@ def listing(folder: Path, suffixes: Sequence[str]) -> list[Path]:
     return found
 
 
-def load(table: str, data: str) -> Dataset:
-    if data == "samples":
-        contents = list(samples("photos" if table == "shuffle" else "clips").values())
-        paintings, own = list(samples("styles").values()), False
-    else:
-        root, sources = Path(data).expanduser(), PROTOCOLS[table]
-        if data == "paper":
-            root = download(table, sources, pooch.os_cache("stylelab") / table)
-        contents = listing(root / FOLDERS[table][0], SUFFIXES if table == "shuffle" else VIDEOS)
-        paintings = listing(root / FOLDERS[table][1], SUFFIXES)
-        if table == "shuffle":
-            checksums = {checksum for _, checksum in sources["files"].values()}
-            own = {pooch.file_hash(path) for path in contents + paintings} == checksums
-        else:
-            named = {path.stem: path for path in paintings}
-            if named.keys() == {name for pair in sources["pairs"] for name in pair}:
-                return Dataset(contents, [(named[a], named[b]) for a, b in sources["pairs"]], True)
-            own = False
-    if table == "shuffle":
-        return Dataset(contents, [(path,) for path in paintings], own)
-    return Dataset(contents, contrasting_pairs(paintings))
-
-
 def checksum(path: Path) -> str:
     return "".join(pooch.file_hash(p) for p in (frame_files(path) if path.is_dir() else [path]))
+
+
+def shuffle_data(root: Path) -> Dataset:
+    contents = listing(root / "content", SUFFIXES)
+    paintings = listing(root / "style", SUFFIXES)
+    theirs = {checksum for _, checksum in PROTOCOLS["shuffle"]["files"].values()}
+    ours = {pooch.file_hash(path) for path in contents + paintings}
+    return Dataset(contents, [(path,) for path in paintings], ours == theirs)
+
+
+def morph_data(root: Path) -> Dataset:
+    clips = listing(root / "clips", VIDEOS)
+    paintings = listing(root / "styles", SUFFIXES)
+    named = {path.stem: path for path in paintings}
+    pairs = PROTOCOLS["morph"]["pairs"]
+    if named.keys() != {name for pair in pairs for name in pair}:
+        return Dataset(clips, contrasting_pairs(paintings))
+    return Dataset(clips, [(named[first], named[second]) for first, second in pairs], True)
+
+
+def sample_data(table: str) -> Dataset:
+    paintings = list(samples("styles").values())
+    if table == "shuffle":
+        return Dataset(list(samples("photos").values()), [(path,) for path in paintings])
+    return Dataset(list(samples("clips").values()), contrasting_pairs(paintings))
+
+
+def load(table: str, data: str) -> Dataset:
+    if data == "samples":
+        return sample_data(table)
+    root = Path(data).expanduser()
+    if data == "paper":
+        root = download(table, PROTOCOLS[table], pooch.os_cache("stylelab") / table)
+    return shuffle_data(root) if table == "shuffle" else morph_data(root)
 
 
 def choose(dataset: Dataset, subset: str) -> list[tuple[Path, tuple[Path, ...]]]:
     """`all`, the first C contents by the first S styles (`CxS`), or style j with content j mod
     the number of contents, for the first N styles (`N`)."""
     contents, styles = dataset.contents, dataset.styles
-    text = f"{len(contents)}x{len(styles)}" if subset == "all" else subset
-    counts = [int(n) for n in text.split("x")] if re.fullmatch(r"(\d+x)?\d+", text) else [0]
-    if not (min(counts) and counts[-1] <= len(styles) and counts[:-1] <= [len(contents)]):
-        raise ValueError(
-            f"{spelt('subset', subset)}: use all, N or CxS, up to {len(contents)}x{len(styles)}"
-        )
-    if len(counts) == 1:
-        return [(contents[j % len(contents)], styles[j]) for j in range(counts[0])]
-    return [(content, style) for content in contents[: counts[0]] for style in styles[: counts[1]]]
+    if subset == "all":
+        return list(product(contents, styles))
+    if subset.isdecimal() and 0 < int(subset) <= len(styles):
+        return list(zip(cycle(contents), styles[: int(subset)]))
+    if grid := re.fullmatch(r"(\d+)x(\d+)", subset):
+        rows, columns = int(grid[1]), int(grid[2])
+        if 0 < rows <= len(contents) and 0 < columns <= len(styles):
+            return list(product(contents[:rows], styles[:columns]))
+    most = f"{len(contents)}x{len(styles)}"
+    raise ValueError(f"{spelt('subset', subset)}: use all, N or CxS, up to {most}")

@@ -14,7 +14,9 @@ from stylelab.models.weights import load_weights, local, unavailable
 from stylelab.ops.resize import resize
 from stylelab.runtime import mixed_precision
 
-FEWEST_FOR_FID = 200
+FEWEST_FOR_FID = 200  # Results. From fewer, the figure is mostly bias.
+INCEPTION_SHAPE, EMBEDDER_SHAPE, MARKS_SHAPE = (299, 299), (224, 224), (448, 448)
+TINY = 1e-12  # Keeps a blank or unchanging clip from dividing by zero.
 EMBEDDERS = {"clip": "openai/clip-vit-base-patch32", "dinov2": "facebook/dinov2-small"}
 CLIP_COLOURS = ((0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711))
 
@@ -23,7 +25,8 @@ def frechet_distance(a: Tensor, b: Tensor) -> float:
     """Between Gaussians fitted to two sets of rows. Needs no matrix square root, which is
     unstable with fewer rows than columns."""
     a, b = a.cpu().double(), b.cpu().double()
-    x, y = ((rows - rows.mean(0)) / (len(rows) - 1) ** 0.5 for rows in (a, b))
+    x = (a - a.mean(0)) / (len(a) - 1) ** 0.5  # So x^T x is the covariance.
+    y = (b - b.mean(0)) / (len(b) - 1) ** 0.5
     spread = x.square().sum() + y.square().sum() - 2 * torch.linalg.matrix_norm(x @ y.T, "nuc")
     return float((a.mean(0) - b.mean(0)).square().sum() + spread)
 
@@ -49,7 +52,7 @@ def inception(kind: str, device: torch.device) -> Callable[[Tensor], Tensor]:
     network = frozen(model, device)
     if kind == "art":  # It takes images in [0, 1] at their own size.
         return network
-    return lambda images: network(resize(images, (299, 299)) * 2 - 1)
+    return lambda images: network(resize(images, INCEPTION_SHAPE) * 2 - 1)
 
 
 @cache
@@ -65,7 +68,7 @@ def transformer(kind: str, device: torch.device) -> Any:
 
 def marks(image: Tensor) -> Tensor:
     """A unit vector for each 14-pixel patch, from DINOv2's last layer."""
-    pixels = imagenet_normalised(resize(image, (448, 448), "bilinear"))
+    pixels = imagenet_normalised(resize(image, MARKS_SHAPE, "bilinear"))
     layers = transformer("dinov2", image.device)(pixels, output_hidden_states=True).hidden_states
     return F.normalize(layers[12][0, 1:], dim=1)
 
@@ -80,7 +83,7 @@ def embedder(kind: str, device: torch.device) -> Callable[[Tensor], Tensor]:
     model = transformer(kind, device)
 
     def embed(images: Tensor) -> Tensor:
-        images = resize(images, (224, 224))
+        images = resize(images, EMBEDDER_SHAPE)
         if kind == "dinov2":
             return model(imagenet_normalised(images)).pooler_output
         mean, std = images.new_tensor(CLIP_COLOURS)[..., None, None]
@@ -108,26 +111,33 @@ def unevenness(steps: np.ndarray) -> float:
 
 def balance(steps: np.ndarray) -> float:
     """How far from the clip's middle half of the change is done, as a fraction of the clip."""
-    travelled = np.append(0, (steps + 1e-12).cumsum())
-    return abs(
-        float(np.interp(travelled[-1] / 2, travelled, np.linspace(0, 1, len(travelled)))) - 0.5
-    )
+    travelled = np.append(0, (steps + TINY).cumsum())
+    moments = np.linspace(0, 1, len(travelled))
+    half_way = np.interp(travelled[-1] / 2, travelled, moments)
+    return abs(float(half_way) - 0.5)
+
+
+def sharpness(frames: Tensor) -> Tensor:
+    """The mean gradient magnitude, one value a frame."""
+    across = frames.diff(dim=3)[:, :, :-1]
+    down = frames.diff(dim=2)[..., :-1]
+    return across.hypot(down).mean((1, 2, 3))
 
 
 def crispness(frames: Tensor) -> float:
-    """The middle frame's mean gradient magnitude over that of the two ends."""
-    x = frames[[0, len(frames) // 2, -1]]
-    first, middle, last = x.diff(dim=3)[:, :, :-1].hypot(x.diff(dim=2)[..., :-1]).mean((1, 2, 3))
-    return float(2 * middle / (first + last + 1e-12))
+    """The middle frame's sharpness over that of the two ends."""
+    first, middle, last = sharpness(frames[[0, len(frames) // 2, -1]])
+    return float(2 * middle / (first + last + TINY))
 
 
 def style_loss(frames: list[Tensor], styles: list[Tensor]) -> float:
     """From `grams` of the frames and of the two styles: MSE to each, weighted linearly in time."""
-    w = torch.linspace(0, 1, len(frames[0]), device=frames[0].device)
-    errors = sum(
-        (g[:, None] - s).square().mean((2, 3)) for g, s in zip(frames, styles, strict=True)
-    )
-    return float((errors * torch.stack([1 - w, w], 1)).sum(1).mean()) / len(frames)
+    by_layer = []
+    for ours, theirs in zip(frames, styles, strict=True):
+        to_first, to_second = (ours[:, None] - theirs).square().mean((2, 3)).T
+        lateness = torch.linspace(0, 1, len(ours), device=ours.device)
+        by_layer.append(torch.lerp(to_first, to_second, lateness).mean())
+    return float(torch.stack(by_layer).mean())
 
 
 def psnr(a: Tensor, b: Tensor) -> Tensor:

@@ -14,7 +14,7 @@ from stylelab.bench.tables import TABLES
 from stylelab.media.files import writing
 from stylelab.options import NETWORKS, PROFILES
 
-RESAMPLES = 2000
+RESAMPLES = 2000  # Of the bootstrap.
 HEADINGS = {
     "lpips": "LPIPS ({lpips})",
     "gram": "Gram distance",
@@ -35,10 +35,17 @@ WHOLE = {"shuffle": 800, "morph": 500}  # Cases in each paper's protocol.
 def interval(values: pd.Series) -> tuple[float, float]:
     """95% for the mean of values indexed by (content, style). Cases that share a content or a
     style are not independent, so contents and styles are what is resampled."""
-    grid, rng = values.unstack().to_numpy(float), np.random.default_rng(0)
-    a, b = (rng.multinomial(n, np.full(n, 1 / n), RESAMPLES) for n in grid.shape)
-    total, count = (((a @ x) * b).sum(1) for x in (np.nan_to_num(grid), ~np.isnan(grid)))
-    return tuple(np.quantile(total[count > 0] / count[count > 0], [0.025, 0.975]))
+    grid = values.unstack().to_numpy(float)  # NaN where a content did not meet a style.
+    rng = np.random.default_rng(0)
+
+    def times_drawn(count: int) -> np.ndarray:
+        return rng.multinomial(count, np.full(count, 1 / count), RESAMPLES)
+
+    contents, styles = times_drawn(grid.shape[0]), times_drawn(grid.shape[1])
+    totals = ((contents @ np.nan_to_num(grid)) * styles).sum(1)
+    counts = ((contents @ ~np.isnan(grid)) * styles).sum(1)
+    means = totals[counts > 0] / counts[counts > 0]
+    return tuple(np.quantile(means, [0.025, 0.975]))
 
 
 def by_case(results: Results, column: str, method: str) -> pd.Series:
@@ -47,9 +54,9 @@ def by_case(results: Results, column: str, method: str) -> pd.Series:
 
 
 def methods_of(results: Results) -> list[str]:
-    return [
-        m for m in TABLES[results.settings["table"]].methods if m in set(results.rows["method"])
-    ]
+    """Those that were run, in the table's order."""
+    present = set(results.rows["method"])
+    return [name for name in TABLES[results.settings["table"]].methods if name in present]
 
 
 def summary(results: Results) -> pd.DataFrame:
@@ -87,9 +94,10 @@ def verdict(results: Results, claim: Claim) -> tuple[str, str]:
     involved = (claim.method, *claim.others)
     if missing := [m for m in involved if m not in methods_of(results)]:
         return "not testable", "not run: " + ", ".join(missing)
-    diffusion = results.settings["table"] == "morph" or "styleid" in involved
-    keys = ("steps", "fid" if claim.column == "fid" else "lpips") + ("model",) * diffusion
-    exact = not departures(results, involved, keys)
+    keys = ["steps", "fid" if claim.column == "fid" else "lpips"]
+    if set(involved) & set(TABLES[results.settings["table"]].on_a_backbone):
+        keys.append("model")
+    exact = not departures(results, involved, tuple(keys))
     if claim.column == "fid":
         ours, theirs = map(results.fid, involved)
         if ours is None or theirs is None:
@@ -109,7 +117,8 @@ def verdict(results: Results, claim: Claim) -> tuple[str, str]:
         )
     if low <= 0 <= high and not exact:
         return "not testable", evidence + ", too close to call"
-    return ("" if high < 0 else "not ") + ("reproduced" if exact else "consistent"), evidence
+    holds = "reproduced" if exact else "consistent"
+    return holds if high < 0 else f"not {holds}", evidence
 
 
 def verdicts(results: Results) -> pd.DataFrame:

@@ -9,15 +9,16 @@ from torch import Tensor
 from stylelab.beyond import drawings
 from stylelab.beyond.canvases import FULL
 from stylelab.beyond.edges import repeating_edges
-from stylelab.beyond.glance import can_glance, glance
+from stylelab.beyond.passes import can_glance, come_down, glance, go_up
 from stylelab.models.backbone import Backbone
 from stylelab.ops.resize import Shape, resize, shape_of, side_of, with_area
-from stylelab.options import Recipe
-from stylelab.soyo.pipeline import Inversion, invert, stylise
+from stylelab.options import BRUSHES, Brush, Recipe
+from stylelab.soyo.ddim import Inversion
 
 Inverter = Callable[..., Inversion]
 
 SMALL_CANVAS = 384  # The largest side at which a source's queries are worth a call of their own.
+MOSTLY_DRAWN = 0.5  # Above this, a style is cropped to its inked part.
 SIDE_STEP = 16  # Styles are sized in these steps, so that all shapes of photo share an inversion.
 
 
@@ -35,13 +36,17 @@ class Style:
 class Easel:
     backbone: Backbone
     recipe: Recipe
-    inverter: Inverter = invert  # The benchmark passes one that shares its work.
+    inverter: Inverter = go_up  # The benchmark passes one that shares its work.
     last_source: Inversion | None = None  # It serves pacing and sampling, and all of a still.
+
+    @property
+    def brush(self) -> Brush:
+        return BRUSHES[self.recipe.brush] if self.recipe.brush else Brush(sides=())
 
     def style(self, painting: Tensor) -> Style:
         painting = painting.to(self.backbone.device)
         drawn = drawings.drawn(painting) if self.recipe.brush else 0
-        shown = drawings.inked_part(painting) if drawn > 0.5 else painting
+        shown = drawings.inked_part(painting) if drawn > MOSTLY_DRAWN else painting
         return Style(shown, drawn, drawings.paper_colour(painting))
 
     @contextmanager
@@ -93,4 +98,4 @@ class Easel:
                 content = self.inverted_source(images, recipe)
             else:
                 content = self.invert(images, recipe, video=True)
-            return stylise(self.backbone, content, paintings, weights, recipe, stop_after)
+            return come_down(self.backbone, content, paintings, weights, recipe, stop_after)

@@ -6,10 +6,10 @@ from torch import Tensor
 from stylelab.ops.resize import shape_of
 from stylelab.ops.statistics import transport
 
-# An orthonormal basis: brightness, red against blue, green against magenta.
-OPPONENT = ((0.57735, 0.57735, 0.57735), (0.70711, 0, -0.70711), (-0.40825, 0.8165, -0.40825))
-CELLS = 64
+CELLS = 64  # Levels of each channel in the table of colours.
 BLOCK = 2**17  # Pixels handled at a time, so that a large photo is worked on in the cache.
+CPU_QUERIES, GPU_QUERIES = 128, 16_384  # Queries scored at a time, for the same reason.
+GROUPS = 64  # Rows of the table that each query's scores are folded into.
 
 
 def pixels(image: Tensor) -> Tensor:
@@ -21,36 +21,50 @@ def recolour(content: Tensor, style: Tensor) -> Tensor:
     return torch.addmm(offset[:, None], matrix.T, content.flatten(1)).view(content.shape)
 
 
+def best_in_each(scores: Tensor) -> Tensor:
+    """`scores.argmax(1)`. On a CPU amax is vectorised and argmax is not, so the scores are folded
+    into a table, to find the best column and then its row."""
+    table = scores.view(len(scores), GROUPS, -1)
+    column = table.amax(1).argmax(1)
+    each = torch.arange(len(scores), device=scores.device)
+    row = table[each, :, column].argmax(1)
+    return row * table.shape[2] + column
+
+
 def nearest(queries: Tensor, keys: Tensor, bias: Tensor | float = 0) -> Tensor:
-    """For each query row, the index of the key row with the least squared distance plus `bias`."""
-    offset, group = -(keys.square().sum(1) + bias) / 2, 64
-    spare = -len(keys) % group
+    """For each query row, the index of the key row with the least squared distance plus `bias`.
+
+    |q - k|^2 is least where q.k - |k|^2 / 2 is greatest, and that is one matrix product.
+    """
+    offset = -(keys.square().sum(1) + bias) / 2
+    spare = -len(keys) % GROUPS  # Keys that fill the table, and never win.
     keys = torch.cat([keys, keys.new_zeros(spare, keys.shape[1])])
     offset = torch.cat([offset, offset.new_full((spare,), -torch.inf)])
-    found = []
-    for block in queries.split(128 if queries.is_cpu else 16_384):  # A block fits the cache.
-        scores = torch.addmm(offset, block, keys.T).view(len(block), group, -1)
-        # amax is vectorised on a CPU and argmax is not, so find the best column and then its row.
-        column = scores.amax(1).argmax(1)
-        row = scores[torch.arange(len(block), device=block.device), :, column].argmax(1)
-        found.append(row * scores.shape[2] + column)
-    return torch.cat(found)
+    blocks = queries.split(CPU_QUERIES if queries.is_cpu else GPU_QUERIES)
+    return torch.cat([best_in_each(torch.addmm(offset, block, keys.T)) for block in blocks])
 
 
 def colour_cells(colours: Tensor) -> Tensor:
-    levels = ((block * CELLS).clamp_(0, CELLS - 1).int().T for block in colours.split(BLOCK))
-    return torch.cat([((red * CELLS + green) * CELLS + blue).long() for red, green, blue in levels])
+    """For each colour, the flat index of its cell in a CELLS x CELLS x CELLS table."""
+    cells = []
+    for block in colours.split(BLOCK):
+        red, green, blue = (block * CELLS).clamp_(0, CELLS - 1).int().T
+        cells.append(((red * CELLS + green) * CELLS + blue).long())
+    return torch.cat(cells)
 
 
 def snap(image: Tensor, style: Tensor) -> Tensor:
     """For each pixel, the flat index of a style pixel of nearly its colour: (H, W)."""
-    palette, wanted = pixels(style), pixels(image)
+    palette = pixels(style)
     index = torch.arange(len(palette), device=style.device)
-    owner = index.new_full((CELLS**3,), -1).scatter_reduce(0, colour_cells(palette), index, "amax")
-    cells = colour_cells(wanted)
-    empty = (torch.bincount(cells, minlength=CELLS**3).bool() & (owner < 0)).nonzero()[:, 0]
-    if len(empty):
-        centres = (torch.stack(torch.unravel_index(empty, (CELLS,) * 3), 1) + 0.5) / CELLS
+    nobody = index.new_full((CELLS**3,), -1)
+    owner = nobody.scatter_reduce(0, colour_cells(palette), index, "amax")
+    wanted = colour_cells(pixels(image))
+    is_wanted = torch.bincount(wanted, minlength=CELLS**3).bool()
+    missing = (is_wanted & (owner < 0)).nonzero()[:, 0]
+    if len(missing):
+        levels = torch.stack(torch.unravel_index(missing, (CELLS,) * 3), dim=1)
+        centres = (levels + 0.5) / CELLS
         known = owner[owner >= 0]
-        owner[empty] = known[nearest(centres, palette[known])]
-    return owner[cells].view(shape_of(image))
+        owner[missing] = known[nearest(centres, palette[known])]
+    return owner[wanted].view(shape_of(image))

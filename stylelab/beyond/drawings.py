@@ -18,6 +18,7 @@ DARKER = (0.25, 0.4)  # How far the darkest marks lie below the paper.
 THIN = (0.35, 0.5)  # The share of the darkness that is in lines, and not in washes.
 DARKEST = 0.02  # The share of the pixels that counts as the darkest marks.
 MARGIN = 0.08  # The share of the ink that is cut away on each side.
+INK_SIDE = 9  # Pixels. Ink is whatever differs from its surroundings within this square.
 TONES = 1 / 14  # Of the picture's side: broader changes are tone, and finer ones are line.
 TONE_KEPT = 0.15  # Enough for dark things to get more ink than light ones.
 WIDEST_LINE = 1 / 40  # Of the picture's side. Anything dark and wider is a wash.
@@ -60,7 +61,7 @@ def drawn(style: Tensor) -> float:
 def inked_part(style: Tensor) -> Tensor:
     """The part that holds most of the marks, mirrored until it fills the style's own shape."""
     grey = style.mean(0, keepdim=True)
-    ink = (grey - local_mean(grey, 9)).abs()[0]
+    ink = (grey - local_mean(grey, INK_SIDE)).abs()[0]
 
     def inked_lines(amounts: Tensor) -> Tensor:
         share = amounts.cumsum(0) / amounts.sum()

@@ -14,16 +14,18 @@ from torch import Tensor
 from stylelab.beyond import drawings
 from stylelab.beyond.canvases import SMALL, canvases, detail_canvas
 from stylelab.beyond.coats import Easel, Style
-from stylelab.beyond.glance import can_glance
 from stylelab.beyond.grain import grain, without_grid
 from stylelab.beyond.palette import luma, with_colours_of
-from stylelab.ops.resize import Shape, blur, resize, shape_of, with_area
-from stylelab.ops.statistics import channel_statistics
-from stylelab.options import BRUSHES, PAPER, Brush
-from stylelab.soyo.adain import adain, mix
+from stylelab.beyond.passes import can_glance
+from stylelab.ops.resize import Shape, area_of, resize, shape_of, with_area
+from stylelab.ops.statistics import channel_statistics, mix, plainness
+from stylelab.options import PAPER
+from stylelab.soyo.adain import adain
 
 GENTLEST = 0.25  # The least strength the model knows. Below it, the result fades to the source.
 DETAIL_CONTRAST = 0.04  # Above about this local contrast, a place counts as detail.
+DETAIL_WIDTH = 5  # Pixels. Changes finer than this are detail.
+DETAIL_REACH = 12  # Pixels over which that contrast is averaged.
 FACE_UNDERCOAT = 0.2  # How much of the earlier coats shows on a face.
 FACE_GRAIN = 0.25  # How much of the grain falls on a face.
 DRAWING_GRAIN = 0.5  # The same for a drawing, whose paper more would speckle.
@@ -34,8 +36,7 @@ SOURCE_DETAIL = 0.5  # How much of what is too fine for any canvas comes back fr
 def detail_in(images: Tensor) -> Tensor:
     """A small map that is 0 in a clear sky, and rises to 1 on lettering, twigs and eyes."""
     grey = resize(luma(images), with_area(shape_of(images), SMALL**2), "bilinear")
-    variance = blur((grey - blur(grey, 5)).square(), 12)
-    return 1 - (-variance / DETAIL_CONTRAST**2).exp()
+    return 1 - plainness(grey, DETAIL_CONTRAST, DETAIL_WIDTH, DETAIL_REACH)
 
 
 def finer_than(images: Tensor, canvas: Shape) -> Tensor:
@@ -60,11 +61,6 @@ class Painter:
         """For each frame, how much of its style is lines on paper."""
         shares = self.frames.new_tensor([style.drawn for style in self.styles])
         return mix(self.weights, shares[:, None, None, None])
-
-    @property
-    def brush(self) -> Brush:
-        name = self.easel.recipe.brush
-        return BRUSHES[name] if name else Brush(sides=())
 
     @property
     def draws(self) -> bool:
@@ -102,10 +98,10 @@ class Painter:
     def undercoat(self, painted: Tensor, canvas: Shape) -> Tensor:
         """The last coat enlarged. On faces and other detail, the source shows through it."""
         source = self.source(canvas)
-        detail = self.brush.detail * finer_than(source, shape_of(painted))
+        detail = self.easel.brush.detail * finer_than(source, shape_of(painted))
         enlarged = resize(painted, canvas) + detail
         recoloured = adain(source, *channel_statistics(painted))
-        on_detail = 1 - (1 - self.brush.cover) * resize(detail_in(source), canvas, "bilinear")
+        on_detail = 1 - (1 - self.easel.brush.cover) * resize(detail_in(source), canvas, "bilinear")
         return recoloured.lerp(enlarged, on_detail * self.on_faces(FACE_UNDERCOAT, canvas))
 
     def on_paper(self, painted: Tensor) -> Tensor:
@@ -115,7 +111,7 @@ class Painter:
     def at_own_size(self, painted: Tensor) -> Tensor:
         """Enlarge, adding only detail finer than the strokes, so the picture stays the same."""
         shape, canvas = shape_of(self.frames), shape_of(painted)
-        if shape[0] * shape[1] <= canvas[0] * canvas[1]:
+        if area_of(shape) <= area_of(canvas):
             return resize(painted, shape).clamp(0, 1)
         if can_glance(self.easel.recipe) and not self.stop_after:
             larger = detail_canvas(shape)
@@ -130,7 +126,7 @@ class Painter:
         recipe = self.easel.recipe
         if recipe.strength == 0:
             return self.frames.expand(len(self.weights), -1, -1, -1)
-        strength = max(self.brush.touch * recipe.strength, GENTLEST)
+        strength = max(self.easel.brush.touch * recipe.strength, GENTLEST)
         coarsest, *finer = canvases(recipe.brush, shape_of(self.frames), in_full)
         painted = self.coat(self.source(coarsest), strength, first=True)
         for canvas in finer:

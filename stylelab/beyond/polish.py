@@ -6,15 +6,18 @@ import torch
 from torch import Tensor
 
 from stylelab.beyond.colours import pixels
-from stylelab.models.features import gram, gram_distance, grams, layout_distance, vgg_features
-from stylelab.ops.statistics import matrix_power, some
+from stylelab.models.features import layout_distance, vgg_features
+from stylelab.models.gram import gram, gram_distance, grams
+from stylelab.ops.statistics import covariance, matrix_power, subsample
 from stylelab.options import POLISH_STEPS
 from stylelab.pixelshuffler.information import mutual_information
 from stylelab.pixelshuffler.losses import Loss, objective
 from stylelab.runtime import finite, mixed_precision
 
-RATE = 0.03
-MI_WEIGHT = 0.15
+RATE = 0.03  # Adam's first step, in deviations of the painting's colours. It falls to nothing.
+BETAS = (0.6, 0.99)  # Little momentum, since there are few steps.
+EPSILON = 1e-12  # A pixel's gradient is smaller than Adam's usual floor.
+MI_WEIGHT = 0.15  # Against 1 each for texture and layout.
 
 
 def mi_and_gram(content: Tensor, style: Tensor) -> Loss:
@@ -26,7 +29,7 @@ def mi_and_gram(content: Tensor, style: Tensor) -> Loss:
     def loss(image: Tensor, *_: Tensor) -> Tensor:
         with mixed_precision(image.device):
             features = vgg_features(image)
-        texture = gram_distance([gram(f) for f in features], wanted)[0]
+        texture = gram_distance([gram(layer) for layer in features], wanted)[0]
         kept = layout_distance(features, layout)
         return texture + kept - MI_WEIGHT * mutual_information(content, image)
 
@@ -37,11 +40,13 @@ def polish(
     image: Tensor, content: Tensor, style: Tensor, loss: str | Loss, steps: int = POLISH_STEPS
 ) -> Iterator[Tensor]:
     """Yield the image after each step."""
-    cost = objective(mi_and_gram(content, style) if loss == "mi+style" else loss, content, style)
+    if loss == "mi+style":
+        loss = mi_and_gram(content, style)
+    cost = objective(loss, content, style)
     # Steps follow the painting's own spread of colour, so that a faint drawing gets faint ones.
-    spread = matrix_power(some(pixels(style)).T.cov(correction=0).cpu().double(), 0.5).to(image)
+    spread = matrix_power(covariance(subsample(pixels(style))), 0.5).to(image)
     change = torch.zeros_like(image, requires_grad=True)
-    optimiser = torch.optim.Adam([change], betas=(0.6, 0.99), eps=1e-12)
+    optimiser = torch.optim.Adam([change], betas=BETAS, eps=EPSILON)
 
     def changed() -> Tensor:
         return (image + torch.einsum("dc,chw->dhw", spread, change)).clamp(0, 1)

@@ -1,4 +1,4 @@
-"""Finished windows on disk, so that repeating an interrupted command carries on from them."""
+"""Finished work on disk, so that repeating an interrupted command carries on from it."""
 
 import hashlib
 import shutil
@@ -7,14 +7,17 @@ from pathlib import Path
 from safetensors.torch import load_file, save
 from torch import Tensor
 
+from stylelab.film.renderer import Render
 from stylelab.media.files import writing
 
 
 def digest(*parts: object) -> str:
     sha = hashlib.sha256()
     for part in parts:
-        tensor = isinstance(part, Tensor)
-        sha.update(part.float().cpu().numpy().tobytes() if tensor else repr(part).encode())  # type: ignore[attr-defined]
+        if isinstance(part, Tensor):
+            sha.update(part.float().cpu().numpy().tobytes())
+        else:
+            sha.update(repr(part).encode())
     return sha.hexdigest()[:32]
 
 
@@ -22,26 +25,27 @@ class Checkpoints:
     """Files are named by a hash of everything they depend on, so a stale one is never read.
     With no output there is nothing to resume, and nothing is kept."""
 
-    def __init__(self, output: Path | None, *settings: object) -> None:
+    def __init__(self, output: Path | None = None, *settings: object) -> None:
         self.folder = output and output.with_name(f".stylelab-resume-{digest(output.name)[:8]}")
         self.settings = digest(*settings)
 
-    def key(self, *inputs: object) -> Path | None:
-        return self.folder and self.folder / digest(self.settings, *inputs)
+    def resumable(self, render: Render, purpose: str) -> Render:
+        """The same function, which reads back whatever it has computed before."""
+        folder = self.folder
+        if folder is None:
+            return render
 
-    def load(self, key: Path | None) -> list[Tensor] | None:
-        if key is None or not key.exists():
-            return None
-        tensors = load_file(key)
-        return [tensors[str(i)] for i in range(len(tensors))]
+        def remembering(*inputs: Tensor) -> Tensor:
+            path = folder / digest(self.settings, purpose, *inputs)
+            if path.exists():
+                return load_file(path)["result"]
+            result = render(*inputs)
+            folder.mkdir(exist_ok=True)
+            with writing(path, force=True) as draft:
+                draft.write_bytes(save({"result": result.contiguous()}))
+            return result
 
-    def save(self, key: Path | None, tensors: list[Tensor]) -> None:
-        if key:
-            key.parent.mkdir(exist_ok=True)
-            with writing(key, force=True) as draft:
-                draft.write_bytes(
-                    save({str(i): x.contiguous().clone() for i, x in enumerate(tensors)})
-                )
+        return remembering
 
     def clear(self) -> None:
         if self.folder and self.folder.exists():

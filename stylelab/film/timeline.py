@@ -1,9 +1,7 @@
 """Where each frame stands among the styles. Position 1.25 is a quarter from style 1 to style 2."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -11,48 +9,56 @@ from torch import Tensor
 
 from stylelab.options import spelt
 
-T = TypeVar("T")
-
 
 def linear_positions(times: Sequence[float], styles: int, at: Sequence[float] | None) -> np.ndarray:
     if at is None:
-        return np.interp(times, [times[0], max(times[-1], 1e-9)], [0, styles - 1])
-    if len(at) != styles or not (np.isfinite(at).all() and at[0] >= 0 and (np.diff(at) > 0).all()):
+        if len(times) == 1:
+            return np.zeros(1)
+        return np.interp(times, [times[0], times[-1]], [0, styles - 1])
+    rising = np.isfinite(at).all() and (np.diff(at) > 0).all()
+    if len(at) != styles or not rising or at[0] < 0:
         raise ValueError(
             f"{spelt('at')} needs one time for each of the {styles} styles, rising from 0 or on"
         )
     return np.interp(times, at, range(styles))
 
 
-def style_weights(positions: np.ndarray, order: Sequence[int]) -> tuple[list[int], Tensor]:
-    """The styles that these frames use, and each frame's weights on them. `order` says which
-    style stands at each whole position."""
-    nearness = (1 - abs(positions[:, None] - np.arange(len(order)))).clip(0)
-    weights = nearness @ np.eye(len(order))[[*order]]
-    used = np.flatnonzero(weights.any(0))
-    return used.tolist(), torch.from_numpy(weights[:, used]).float()
+def first_appearances(paintings: Sequence[Tensor]) -> list[int]:
+    """For each painting, the index of the first that equals it. One that is named twice is one
+    style: a blend with itself must change nothing."""
+    order = []
+    for painting in paintings:
+        matches = [other.equal(painting) for other in paintings]
+        order.append(matches.index(True))
+    return order
 
 
 @dataclass(frozen=True)
-class Window:
-    """A run of frames computed together. Those at its edges are only there as neighbours."""
+class Timeline:
+    order: list[int]  # The style that stands at each whole position.
+    linear: np.ndarray  # Each frame's position before pacing: how far on it should look.
+    positions: np.ndarray  # And after pacing: what it takes to look so.
 
-    span: range
-    kept: slice
+    def weights(self, positions: np.ndarray) -> Tensor:
+        """(frames, styles), for any positions."""
+        weights = np.zeros((len(positions), len(self.order)))
+        for place, style in enumerate(self.order):
+            weights[:, style] += (1 - abs(positions - place)).clip(0)
+        return torch.from_numpy(weights).float()
+
+    def transitions(self) -> list[int]:
+        """The whole positions from which some frame is on its way to a different style."""
+        between = self.linear[self.linear % 1 > 0]
+        starts = np.unique(between.astype(int)).tolist()
+        return [start for start in starts if self.order[start] != self.order[start + 1]]
+
+    def during(self, start: int) -> np.ndarray:
+        """Which frames belong to that transition, its ends included."""
+        return (start <= self.linear) & (self.linear <= start + 1)
 
 
-def windows(count: int, size: int, overlap: int) -> list[Window]:
-    found = []
-    for start in range(0, count, size):
-        span = range(max(0, start - overlap), min(count, start + size + overlap))
-        found.append(Window(span, slice(start - span.start, start - span.start + size)))
-    return found
-
-
-def in_windows(frames: Iterable[T], plan: list[Window]) -> Iterator[list[T]]:
-    """Each window's frames, reading every frame once and holding one window at a time."""
-    frames, held, read = iter(frames), list[T](), 0
-    for window in plan:
-        held = [*held, *islice(frames, window.span.stop - read)][-len(window.span) :]
-        read = window.span.stop
-        yield held
+def unpaced(
+    times: Sequence[float], paintings: Sequence[Tensor], at: Sequence[float] | None = None
+) -> Timeline:
+    linear = linear_positions(times, len(paintings), at)
+    return Timeline(first_appearances(paintings), linear, linear)

@@ -4,21 +4,25 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import partial
 from itertools import accumulate, islice, repeat
 from pathlib import Path
 
 from PIL import Image, ImageSequence
 from torch import Tensor
 
-from stylelab.media import images, video
+from stylelab.media import images
 from stylelab.media.files import PathLike, existing_file
 from stylelab.media.pixels import on_white
+from stylelab.media.probe import FPS, probe
+from stylelab.media.video import decode
 from stylelab.ops.resize import Shape, resize, scaled
 from stylelab.options import STILL_FRAMES
 
 ClipSource = images.ImageSource | Iterable[images.ImageSource]
 
-FPS = 24  # For sources that carry no timing.
+ANIMATIONS = ("GIF", "PNG", "WEBP", "AVIF")  # The extras in a JPEG or HEIC are depth maps.
+SHORTEST_DELAY, USUAL_DELAY = 10, 100  # Milliseconds. Browsers play the first as the second.
 
 
 @dataclass(frozen=True)
@@ -42,12 +46,16 @@ def even_times(count: int) -> list[float]:
     return [i / FPS for i in range(count + 1)]
 
 
+def natural_order(path: Path) -> str:
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), path.name.lower())
+
+
 def picture_files(folder: Path) -> list[Path]:
     """The pictures that a folder shows, in natural order: 9 comes before 10."""
     suffixes = (*images.SUFFIXES, ".heif", ".jfif")
     files = sorted(folder.iterdir())
     found = [p for p in files if p.suffix.lower() in suffixes and p.name[0] != "."]
-    return sorted(found, key=lambda p: re.sub(r"\d+", lambda n: n[0].zfill(20), p.name.lower()))
+    return sorted(found, key=natural_order)
 
 
 def frame_files(folder: Path) -> list[Path]:
@@ -78,7 +86,11 @@ def from_images(sources: Sequence[images.ImageSource]) -> Clip:
 
 def from_still(source: images.ImageSource, count: int) -> Clip:
     one = from_images([source])
-    return Clip(one.shape, even_times(count), lambda s: repeat(next(one.read(s))), still=True)
+
+    def read(shape: Shape) -> Iterator[Tensor]:
+        return repeat(next(one.read(shape)))
+
+    return Clip(one.shape, even_times(count), read, still=True)
 
 
 def from_animation(path: Path) -> Clip:
@@ -87,33 +99,37 @@ def from_animation(path: Path) -> Clip:
             yield from (images.in_srgb(frame, shape) for frame in ImageSequence.Iterator(image))
 
     with images.opened(path) as image:
+        shape = images.upright_shape(image)
         delays = [frame.copy().info.get("duration", 0) for frame in ImageSequence.Iterator(image)]
         # Pillow stops quietly at the cut when a GIF ends between two frames.
         if image.format == "GIF" and not path.read_bytes().rstrip(b"\0\r\n").endswith(b"\0;"):
             raise EOFError("the GIF has no end")
-    seconds = (delay / 1000 if delay > 10 else 0.1 for delay in delays)  # As browsers play them.
-    return Clip(images.image_shape(path), [0, *accumulate(seconds)], read)
+    played = (delay if delay > SHORTEST_DELAY else USUAL_DELAY for delay in delays)
+    return Clip(shape, [0, *accumulate(delay / 1000 for delay in played)], read)
+
+
+def from_video(path: Path) -> Clip:
+    video = probe(path)
+    start = video.times[0]
+    return Clip(
+        video.shape,
+        [time - start for time in video.times],
+        partial(decode, video),
+        sound=path if video.audible else None,
+        start=start,
+        pixel_aspect=video.pixel_aspect,
+    )
 
 
 def from_file(path: Path, count: int) -> Clip:
     try:
         with images.opened(path) as image:
-            # The extra pictures in a phone's JPEG or HEIC are depth maps and previews.
-            moving = image.format in ("GIF", "PNG", "WEBP", "AVIF")
-            moving = moving and getattr(image, "is_animated", False)
+            moving = image.format in ANIMATIONS and getattr(image, "is_animated", False)
         return from_animation(path) if moving else from_still(path, count)
     except ValueError as error:
         if not isinstance(error.__cause__, Image.UnidentifiedImageError):
             raise
-    (shape, pixel), (times, audible) = video.geometry(path), video.timing(path)
-    return Clip(
-        shape,
-        [time - times[0] for time in times],
-        lambda shape: video.decode(path, shape, len(times) - 1),
-        sound=path if audible else None,
-        start=times[0],
-        pixel_aspect=pixel,
-    )
+    return from_video(path)
 
 
 def open_clip(source: ClipSource, size: int | None = None, frames: int | None = None) -> Clip:
@@ -126,7 +142,8 @@ def open_clip(source: ClipSource, size: int | None = None, frames: int | None = 
         clip = from_images(frame_files(path)[:frames])
     else:
         clip = from_file(existing_file(source), frames or STILL_FRAMES)
-    return replace(clip, shape=scaled(clip.shape, size), times=clip.times[: frames and frames + 1])
+    times = clip.times[: frames + 1] if frames else clip.times
+    return replace(clip, shape=scaled(clip.shape, size), times=times)
 
 
 def read_frames(
@@ -134,4 +151,5 @@ def read_frames(
 ) -> Iterator[Tensor]:
     """The upright sRGB frames of a video, an animation, a folder or a still, one at a time."""
     clip = open_clip(source, size, frames)
-    return islice(map(on_white, clip.frames()), frames or (1 if clip.still else None))
+    count = 1 if clip.still and not frames else len(clip)
+    return islice(map(on_white, clip.frames()), count)

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 from warnings import catch_warnings
 
 import numpy as np
@@ -20,6 +21,10 @@ from stylelab.runtime import require_memory
 ImageSource = PathLike | Image.Image | Tensor
 
 MAX_PIXELS = 300_000_000
+BYTES_PER_PIXEL = 32  # Of memory, while an image is decoded and converted.
+ROUNDING = 1e-3  # How far outside [0, 1] a tensor's values may stray.
+UNPAINTED = 0.01  # A mask whose visible colour is darker than this says everything in its alpha.
+PREVIEW_SIDE = 1200  # The most pixels a side that a notebook is given.
 FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "GIF", "AVIF", "HEIF", "BMP")
 SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff", ".avif", ".heic", ".gif", ".bmp")
 WIDEST = {".webp": 16383, ".heic": 16384, ".avif": 16384, ".jpg": 65500, ".jpeg": 65500}
@@ -65,32 +70,51 @@ def image_shape(source: ImageSource) -> Shape:
 def checked(image: Tensor) -> Tensor:
     if image.ndim != 3 or len(image) not in (1, 3, 4) or not image.numel():
         raise ValueError(f"an image tensor has shape (3, H, W), not {tuple(image.shape)}")
-    if not (image.is_floating_point() and image.min() >= -1e-3 and image.max() <= 1 + 1e-3):
+    if not (image.is_floating_point() and -ROUNDING <= image.min() <= image.max() <= 1 + ROUNDING):
         raise ValueError("an image tensor holds finite floats in [0, 1]; rescale or clamp it")
     return image.detach().float().expand(max(3, len(image)), -1, -1)
 
 
+def in_eight_bits(image: Image.Image) -> Image.Image:
+    """Pillow's own conversion would clip deep greys to white."""
+    scale = 255 if image.mode == "F" else 255 / 65535
+    levels = np.asarray(image, np.float32) * scale
+    if not (levels.min() >= 0 and levels.max() < 255.5):
+        raise ValueError("grey levels are neither 16-bit nor floats in [0, 1]")
+    return Image.fromarray(levels.round().astype(np.uint8))
+
+
+def colour_mode(image: Image.Image) -> str:
+    if image.mode in ("1", "L", "LA"):
+        return "L"
+    return image.mode if image.mode in ("CMYK", "LAB") else "RGB"
+
+
+def through_profile(image: Image.Image, profile: bytes | None) -> Image.Image:
+    """An opaque image in sRGB."""
+    if profile:
+        described = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+        space = "GRAY" if image.mode == "L" else image.mode
+        # Editors leave an RGB profile on a picture they made grey; viewers ignore it, as we do.
+        if described.profile.xcolor_space.strip() == space:
+            srgb = ImageCms.createProfile("sRGB")
+            image = ImageCms.buildTransform(described, srgb, image.mode, "RGB").apply(image)
+    return image.convert("RGB")
+
+
 def in_srgb(image: Image.Image, shape: Shape) -> Tensor:
     """Decode, turn upright, resize to `shape` and convert to sRGB."""
-    profile, image = image.info.get("icc_profile"), ImageOps.exif_transpose(image)
-    if image.mode[0] in "IF":  # Pillow would clip deep greys to white.
-        levels = np.asarray(image, np.float32) * (255 if image.mode == "F" else 1 / 257)
-        if not (levels.min() >= 0 and levels.max() < 255.5):
-            raise ValueError("grey levels are neither 16-bit nor floats in [0, 1]")
-        image = Image.fromarray(levels.round().astype(np.uint8))
-    grey = image.mode in ("1", "L", "LA")
-    mode = image.mode if image.mode in ("CMYK", "LAB") else "L" if grey else "RGB"
-    if (wanted := mode + "A" * image.has_transparency_data) != image.mode:
-        image = image.convert(wanted)
+    profile = image.info.get("icc_profile")
+    image = ImageOps.exif_transpose(image)
+    if image.mode.startswith(("I", "F")):
+        image = in_eight_bits(image)
+    mode = colour_mode(image)
+    with_alpha = mode + "A" if image.has_transparency_data else mode
+    if image.mode != with_alpha:
+        image = image.convert(with_alpha)
     image = image.resize(shape[::-1], Image.Resampling.LANCZOS, reducing_gap=3)
     alpha = image.getchannel("A") if image.has_transparency_data else None
-    image = image.convert(mode)
-    described = ImageCms.ImageCmsProfile(io.BytesIO(profile)) if profile else None
-    # Editors leave an RGB profile on a picture they made grey; viewers ignore it, and so do we.
-    if described and described.profile.xcolor_space.strip() == ("GRAY" if grey else mode):
-        srgb = ImageCms.createProfile("sRGB")
-        image = ImageCms.buildTransform(described, srgb, mode, "RGB").apply(image)
-    image = image.convert("RGB")
+    image = through_profile(image.convert(mode), profile)
     if alpha and alpha.getextrema() != (255, 255):
         image.putalpha(alpha)
     return to_tensor(image)
@@ -101,7 +125,7 @@ def read_image(source: ImageSource, size: float | None = None) -> Tensor:
 
     def affordable(own: Shape) -> Shape:
         shape = scaled(own, size)
-        require_memory(32 * shape[0] * shape[1])
+        require_memory(BYTES_PER_PIXEL * shape[0] * shape[1])
         return shape
 
     if isinstance(source, Tensor):
@@ -128,7 +152,8 @@ def load_style(source: ImageSource, at_most: int) -> Tensor:
         box = to_pil(image).getbbox()
         if not box:
             raise ValueError(f"{name_of(source)}: wholly transparent, so it has no style to give")
-        image = image[:, box[1] : box[3], box[0] : box[2]]
+        left, top, right, bottom = box
+        image = image[:, top:bottom, left:right]
     return on_white(image)
 
 
@@ -143,10 +168,18 @@ def load_mask(source: ImageSource, shape: Shape) -> Tensor:
             "picture; give it the same aspect ratio"
         )
     mask = resize(read_image(source, min(*own, *shape)), shape, "bilinear")
-    # A selection saved as one colour on transparency says everything in its alpha.
-    if len(mask) == 4 and (mask[:3] * mask[3]).max() < 0.01:
+    if len(mask) == 4 and (mask[:3] * mask[3]).max() < UNPAINTED:
         return mask[3]
     return (mask[:3].mean(0) * mask[3:].prod(0)).clamp(0, 1)
+
+
+def is_several(sources: object) -> bool:
+    """Whether this is a list or a batch of images."""
+    return isinstance(sources, list | tuple) or (isinstance(sources, Tensor) and sources.ndim == 4)
+
+
+def one_or_several(sources: Any) -> list[Any]:
+    return list(sources) if is_several(sources) else [sources]
 
 
 def name_of(source: object) -> str:
@@ -163,8 +196,9 @@ def file_names(sources: Iterable[object]) -> tuple[str, ...]:
 def preview(image: Tensor) -> bytes:
     """A JPEG small enough for a notebook."""
     picture = to_pil(on_white(image))
-    picture.thumbnail((1200, 1200))
-    picture.save(file := io.BytesIO(), "JPEG", quality=85)
+    picture.thumbnail((PREVIEW_SIDE, PREVIEW_SIDE))
+    file = io.BytesIO()
+    picture.save(file, "JPEG", quality=85)
     return file.getvalue()
 
 

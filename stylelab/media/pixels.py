@@ -6,13 +6,22 @@ from PIL import Image
 from torch import Tensor
 
 
+def to_levels(image: Tensor) -> Tensor:
+    """Bytes, from 0 to 255."""
+    return (image.detach().clamp(0, 1) * 255).round_().byte()
+
+
+def from_levels(levels: Tensor) -> Tensor:
+    return levels / 255
+
+
 def to_tensor(image: Image.Image | np.ndarray) -> Tensor:
-    return torch.from_numpy(np.array(image)).permute(2, 0, 1).contiguous() / 255
+    channels_last = torch.from_numpy(np.array(image))
+    return from_levels(channels_last.permute(2, 0, 1).contiguous())
 
 
 def to_pil(image: Tensor) -> Image.Image:
-    levels = (image.detach().clamp(0, 1) * 255).round_().byte()
-    return Image.fromarray(levels.permute(1, 2, 0).cpu().numpy())
+    return Image.fromarray(to_levels(image).permute(1, 2, 0).cpu().numpy())
 
 
 def on_white(image: Tensor) -> Tensor:
@@ -21,8 +30,9 @@ def on_white(image: Tensor) -> Tensor:
 
 def without_holes(image: Tensor) -> Tensor:
     """RGB with the hidden pixels replaced by visible ones, so they cannot skew its statistics."""
-    if len(image) == 3 or not (visible := image[3] > 0).any():
+    if len(image) == 3 or not image[3].any():
         return on_white(image)
+    visible = image[3] > 0
     rgb, shown = image[:3].clone(), image[:3, visible]
     picks = torch.linspace(0, shown.shape[1] - 1, int((~visible).sum()), device=image.device)
     rgb[:, ~visible] = shown[:, picks.long().clamp_max(shown.shape[1] - 1)]

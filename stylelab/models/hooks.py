@@ -1,12 +1,15 @@
 """Hand a UNet's self-attention layers to a policy: a function that decides who attends to what."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import torch.nn.functional as F
 from torch import Tensor, nn
+
+from stylelab.options import PAPER
 
 
 @dataclass
@@ -20,9 +23,11 @@ class Layer:
     name: str
     module: Any
     tokens: Tensor
+    t: int = 0  # The timestep that the UNet was called with.
 
     def heads(self, projection: nn.Module) -> Tensor:
-        return projection(self.tokens).unflatten(-1, (self.module.heads, -1)).transpose(1, 2)
+        by_head = projection(self.tokens).unflatten(-1, (self.module.heads, -1))
+        return by_head.transpose(1, 2)
 
     @cached_property
     def q(self) -> Tensor:
@@ -40,29 +45,45 @@ class Layer:
 Policy = Callable[[Layer], Tensor]
 
 
+def attend(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    """softmax(Q K^T / sqrt(d)) V, as one fused kernel. One picture's K and V can serve a batch."""
+    batch = len(q), -1, -1, -1
+    return F.scaled_dot_product_attention(q, k.expand(batch), v.expand(batch))
+
+
+def own_frame(layer: Layer) -> Tensor:
+    """What the UNet does when left alone: each picture attends to itself."""
+    return attend(layer.q, layer.k, layer.v)
+
+
+def in_layers(names: Container[str], inside: Policy, elsewhere: Policy) -> Policy:
+    def policy(layer: Layer) -> Tensor:
+        return inside(layer) if layer.name in names else elsewhere(layer)
+
+    return policy
+
+
 def self_attention_layers(unet: nn.Module) -> dict[str, Any]:
     """The self-attention modules by name, in the order they run (diffusers lists mid last)."""
-    return {
-        name: module
-        for part in ("down_blocks", "mid_block", "up_blocks")
-        for name, module in unet.named_modules()
-        if name.startswith(part) and name.endswith(".attn1")
-    }
+    found = {name: module for name, module in unet.named_modules() if name.endswith(".attn1")}
+    parts = "down_blocks", "mid_block", "up_blocks"
+    return {name: found[name] for part in parts for name in found if name.startswith(part)}
 
 
-def last_decoder_layers(unet: nn.Module, count: int = 5) -> list[str]:
+def last_decoder_layers(unet: nn.Module, count: int = PAPER.layers) -> list[str]:
     """The names of the layers that SOYO injects into."""
     decoder = [name for name in self_attention_layers(unet) if name.startswith("up_blocks")]
-    return decoder[::-1][:count][::-1]
+    return decoder[-count:] if count else []
 
 
 @contextmanager
-def attending(layers: dict[str, Any], policy: Policy) -> Iterator[None]:
+def attending(layers: dict[str, Any], policy: Policy, t: int = 0) -> Iterator[None]:
     """Inside this block `policy` computes the attention of `layers`."""
 
     def processor(name: str) -> Callable[..., Tensor]:
         def run(module: Any, tokens: Tensor, **_: Any) -> Tensor:
-            return module.to_out[0](policy(Layer(name, module, tokens)).transpose(1, 2).flatten(2))
+            by_head = policy(Layer(name, module, tokens, t))
+            return module.to_out[0](by_head.transpose(1, 2).flatten(2))
 
         return run
 

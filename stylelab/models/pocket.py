@@ -6,14 +6,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-PATCH = 4
-CHANNELS = 24
-CONTEXT = 8
+PATCH = 4  # Pixels a side of the patch that one latent stands for.
+CHANNELS = 24  # Of a latent: half of a patch's 48 numbers.
+CONTEXT = 8  # The width of the prompt, which is one token of zeros.
 
 
 class PatchCodec(nn.Module):
     """Latents are the leading principal components of 4 x 4 patches."""
 
+    scale = PATCH
     basis: Tensor
     spread: Tensor
 

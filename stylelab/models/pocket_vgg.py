@@ -16,13 +16,16 @@ from stylelab.media.samples import DATA
 from stylelab.models.features import frozen, imagenet_normalised
 
 WEIGHTS = DATA / "pocket" / "vgg.safetensors"
-STAGES = ((3, 32), (32, 64, 64), (64, 128, 128, 128))
+STAGES = ((3, 32), (32, 64, 64), (64, 128, 128, 128))  # Widths at each scale.
 
 
 def stage(widths: tuple[int, ...]) -> nn.Sequential:
     # With no kinks in the network, nearly equal frames get nearly equal gradients.
-    layers = ((nn.Conv2d(a, b, 3, padding=1), nn.SiLU()) for a, b in pairwise(widths))
-    return nn.Sequential(*(part for layer in layers for part in layer))
+    layers = nn.Sequential()
+    for inputs, outputs in pairwise(widths):
+        layers.append(nn.Conv2d(inputs, outputs, 3, padding=1))
+        layers.append(nn.SiLU())
+    return layers
 
 
 class PocketVgg(nn.Module):
@@ -34,9 +37,13 @@ class PocketVgg(nn.Module):
         self.log_scales = nn.Parameter(torch.full((128, 1, 1), -1.0))
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        x, hidden = imagenet_normalised(images).contiguous(memory_format=torch.channels_last), []
+        x = imagenet_normalised(images).contiguous(memory_format=torch.channels_last)
+        hidden = []
         for depth, layers in enumerate(self.stages):
-            hidden.append(x := layers(F.avg_pool2d(x, 2, ceil_mode=True) if depth else x))
+            if depth:
+                x = F.avg_pool2d(x, 2, ceil_mode=True)
+            x = layers(x)
+            hidden.append(x)
         return hidden
 
     def features(self, hidden: list[Tensor]) -> list[Tensor]:

@@ -1,4 +1,4 @@
-"""Deterministic DDIM, in both directions."""
+"""A diffusion model's noise schedule, and one deterministic DDIM step along it."""
 
 from dataclasses import dataclass
 
@@ -13,13 +13,17 @@ class Schedule:
     offset: int = 1
 
     def scales(self, t: int) -> tuple[float, float]:
-        """The factors in z_t = signal * x_0 + noise * epsilon (eq. 1, applied t times)."""
+        """The factors in z_t = signal * x_0 + noise * epsilon (SOYO's eq. 1, applied t times)."""
         alpha_bar = self.alpha_bar[max(t, 0)]
         return alpha_bar**0.5, (1 - alpha_bar) ** 0.5
 
     def timesteps(self, steps: int) -> list[int]:
         """From least to most noise: 1, 21, ..., 981 for 50 steps."""
-        return [i * (len(self.alpha_bar) // steps) + self.offset for i in range(steps)]
+        most = len(self.alpha_bar) - self.offset
+        if not 1 <= steps <= most:
+            raise ValueError(f"this model takes from 1 to {most} diffusion steps, not {steps}")
+        stride = len(self.alpha_bar) // steps
+        return [index * stride + self.offset for index in range(steps)]
 
     def predict_clean(self, z: Tensor, epsilon: Tensor, t: int) -> Tensor:
         signal, noise = self.scales(t)

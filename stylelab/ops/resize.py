@@ -10,6 +10,10 @@ def shape_of(image: Tensor) -> Shape:
     return image.shape[-2], image.shape[-1]
 
 
+def area_of(shape: Shape) -> int:
+    return shape[0] * shape[1]
+
+
 def scaled(shape: Shape, size: float | None) -> Shape:
     """The same aspect ratio with `size` as the shorter side."""
     scale = size / min(shape) if size else 1
@@ -17,12 +21,13 @@ def scaled(shape: Shape, size: float | None) -> Shape:
 
 
 def with_area(shape: Shape, area: float) -> Shape:
-    return scaled(shape, min(shape) * (area / (shape[0] * shape[1])) ** 0.5)
+    zoom = (area / area_of(shape)) ** 0.5
+    return scaled(shape, zoom * min(shape))
 
 
 def side_of(shape: Shape) -> float:
     """The side of a square of the same area."""
-    return (shape[0] * shape[1]) ** 0.5
+    return area_of(shape) ** 0.5
 
 
 def resize(image: Tensor, shape: Shape, mode: str = "bicubic") -> Tensor:
@@ -30,21 +35,35 @@ def resize(image: Tensor, shape: Shape, mode: str = "bicubic") -> Tensor:
     if shape_of(image) == shape:
         return image
     planes = image.reshape(1, -1, *shape_of(image))
-    return F.interpolate(planes, shape, mode=mode, antialias=True).view(*image.shape[:-2], *shape)
+    resized = F.interpolate(planes, shape, mode=mode, antialias=True)
+    return resized.view(*image.shape[:-2], *shape)
 
 
 def local_mean(images: Tensor, side: int) -> Tensor:
-    return F.avg_pool2d(F.pad(images, (side // 2,) * 4, "replicate"), side, stride=1)
+    return F.avg_pool2d(extended(images, side // 2), side, stride=1)
 
 
 def blur(image: Tensor, width: float) -> Tensor:
     shape = shape_of(image)
-    return resize(resize(image, scaled(shape, min(shape) / width), "bilinear"), shape, "bilinear")
+    small = resize(image, scaled(shape, min(shape) / width), "bilinear")
+    return resize(small, shape, "bilinear")
 
 
 def cover(image: Tensor, shape: Shape) -> Tensor:
     """The largest centred crop with the aspect ratio of `shape`, resized to it."""
     height, width = shape_of(image)
-    h, w = scaled(shape, min(shape) * min(height / shape[0], width / shape[1]))
-    top, left = (height - h) // 2, (width - w) // 2
-    return resize(image[..., top : top + h, left : left + w], shape).clamp(0, 1)
+    zoom = min(height / shape[0], width / shape[1])
+    rows, columns = scaled(shape, zoom * min(shape))
+    top, left = (height - rows) // 2, (width - columns) // 2
+    crop = image[..., top : top + rows, left : left + columns]
+    return resize(crop, shape).clamp(0, 1)
+
+
+def shrunk(image: Tensor, factor: float) -> Tensor:
+    shape = shape_of(image)
+    return resize(image, scaled(shape, min(shape) / factor))
+
+
+def extended(images: Tensor, margin: int) -> Tensor:
+    """With the edge repeated outwards on all four sides."""
+    return F.pad(images, (margin,) * 4, mode="replicate")

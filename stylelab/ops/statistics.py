@@ -1,35 +1,65 @@
-"""Means and spreads of channels, and giving one set of points the covariance of another."""
+"""Means and spreads: of channels, of neighbourhoods, and of sets of colours or patches."""
 
 import torch
 from torch import Tensor
 
+from stylelab.ops.resize import blur
 
-def some(rows: Tensor, count: int = 65_537) -> Tensor:
-    """Enough evenly spaced rows to estimate a statistic. An odd stride avoids reading columns."""
-    return rows[:: len(rows) // count | 1]
-
-
-def matrix_power(symmetric: Tensor, power: float) -> Tensor:
-    values, vectors = torch.linalg.eigh(symmetric)
-    return vectors * values.clamp_min(1e-18) ** power @ vectors.T
-
-
-def transport(points: Tensor, targets: Tensor, floor: float = 1e-4) -> tuple[Tensor, Tensor]:
-    """The affine map (matrix, offset) that gives rows the targets' mean and covariance
-    while moving them least.
-
-    `floor` is added to both variances, so that noise in a flat direction is not blown up.
-    """
-    ours, theirs = some(points), some(targets)
-    ridge = floor * torch.eye(points.shape[1], dtype=torch.float64, device="cpu")
-    a, b = (x.T.cov(correction=0).cpu().double() + ridge for x in (ours, theirs))
-    inverse = (root := matrix_power(a, 0.5)).inverse()
-    matrix = (inverse @ matrix_power(root @ b @ root, 0.5) @ inverse).to(points)
-    return matrix, theirs.mean(0) - ours.mean(0) @ matrix
+ENOUGH = 65_537  # Rows from which a mean or a covariance is as good as exact.
+TINY = 1e-12  # Added under a square root, so that a flat channel still has a gradient.
+LEAST_EIGENVALUE = 1e-18  # Rounding can leave a covariance's smallest a little below zero.
 
 
 def channel_statistics(x: Tensor) -> tuple[Tensor, Tensor]:
     """Each channel's mean and standard deviation over the picture, in float32."""
     mean = x.float().mean((-2, -1), keepdim=True)
     variance = (x - mean).square().mean((-2, -1), keepdim=True)
-    return mean, (variance + 1e-12).sqrt()  # A flat channel must still have a gradient.
+    return mean, (variance + TINY).sqrt()
+
+
+def mix(weights: Tensor, per_style: Tensor) -> Tensor:
+    """Each frame's blend of the styles. With two, a row of `weights` is (1 - alpha, alpha)."""
+    return torch.tensordot(weights.to(per_style), per_style, dims=1)
+
+
+def plainness(grey: Tensor, contrast: float, width: float, reach: float) -> Tensor:
+    """1 in a clear sky, falling to 0 where changes finer than `width` pixels, averaged over
+    `reach` pixels, exceed `contrast`."""
+    detail = grey - blur(grey, width)
+    variance = blur(detail.square(), reach)
+    return (-variance / contrast**2).exp()
+
+
+def subsample(rows: Tensor, count: int = ENOUGH) -> Tensor:
+    """At least about `count` evenly spaced rows."""
+    stride = len(rows) // count
+    if stride % 2 == 0:  # An even stride could read the same few columns of an image.
+        stride += 1
+    return rows[::stride]
+
+
+def covariance(rows: Tensor) -> Tensor:
+    """In float64 on the CPU, where its eigenvectors are found reliably."""
+    return rows.T.cov(correction=0).cpu().double()
+
+
+def matrix_power(symmetric: Tensor, power: float) -> Tensor:
+    values, vectors = torch.linalg.eigh(symmetric)
+    powers = values.clamp_min(LEAST_EIGENVALUE) ** power
+    return (vectors * powers) @ vectors.T
+
+
+def transport(points: Tensor, targets: Tensor, floor: float = 1e-4) -> tuple[Tensor, Tensor]:
+    """The affine map (matrix, offset) that gives rows the targets' mean and covariance
+    while moving them least: A^-1/2 (A^1/2 B A^1/2)^1/2 A^-1/2, for covariances A and B.
+
+    `floor` is added to both variances, so that noise in a flat direction is not blown up.
+    """
+    ours, theirs = subsample(points), subsample(targets)
+    ridge = floor * torch.eye(points.shape[1], dtype=torch.float64, device="cpu")
+    root = matrix_power(covariance(ours) + ridge, 0.5)
+    inverse_root = root.inverse()
+    middle = matrix_power(root @ (covariance(theirs) + ridge) @ root, 0.5)
+    matrix = (inverse_root @ middle @ inverse_root).to(points)
+    offset = theirs.mean(0) - ours.mean(0) @ matrix
+    return matrix, offset

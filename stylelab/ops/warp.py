@@ -9,18 +9,23 @@ from stylelab.ops.resize import shape_of
 
 def coordinates(like: Tensor) -> Tensor:
     """Every pixel's own (x, y)."""
-    y, x = (torch.arange(n, device=like.device, dtype=torch.float32) for n in shape_of(like))
+    height, width = shape_of(like)
+    x = torch.arange(width, device=like.device, dtype=torch.float32)
+    y = torch.arange(height, device=like.device, dtype=torch.float32)
     return torch.stack(torch.meshgrid(x, y, indexing="xy"))
 
 
 def warp(image: Tensor, field: Tensor) -> Tensor:
-    """S(x + D_x, y + D_y) of section 3.2: bilinear, with the border repeated outwards."""
+    """S(x + D_x, y + D_y) of PixelShuffler's section 3.2: bilinear, with the border repeated."""
     height, width = shape_of(image)
     source = coordinates(field) + field
     if not field.requires_grad and torch.equal(field, field.round()):
         # Whole-pixel moves are copies; grid_sample's rescaling would round them.
-        return image[:, source[1].clamp(0, height - 1).long(), source[0].clamp(0, width - 1).long()]
-    grid = (source + 0.5) * field.new_tensor([2 / width, 2 / height])[:, None, None] - 1
+        columns = source[0].clamp(0, width - 1).long()
+        rows = source[1].clamp(0, height - 1).long()
+        return image[:, rows, columns]
+    pixel = field.new_tensor([2 / width, 2 / height])  # grid_sample's picture spans -1 to 1.
+    grid = (source + 0.5) * pixel[:, None, None] - 1
     grid = grid.permute(1, 2, 0)[None]
     if image.device.type == "mps":  # It has no border padding.
         limit = grid.new_tensor([1 - 1 / width, 1 - 1 / height])

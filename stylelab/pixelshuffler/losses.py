@@ -1,4 +1,4 @@
-"""The three losses of the paper's Table 1."""
+"""Section 3.6: the three losses of Table 1. As in the authors' code, second terms ramp up."""
 
 from collections.abc import Callable
 
@@ -12,30 +12,44 @@ from stylelab.runtime import mixed_precision
 Loss = Callable[[Tensor, Tensor, Tensor], Tensor]  # (image, content, style) to a scalar
 RampedLoss = Callable[[Tensor, float], Tensor]  # (image, fraction of the run done) to a scalar
 
-STYLE_WEIGHT = 0.001
+STYLE_WEIGHT = 0.001  # Of the style term at the end of the run, as in the authors' code.
+
+
+def mi(content: Tensor, style: Tensor) -> RampedLoss:
+    return lambda image, ramp: -mutual_information(content, image)  # L_MI, section 3.3
+
+
+def mi_and_lpips(content: Tensor, style: Tensor) -> RampedLoss:
+    def loss(image: Tensor, ramp: float) -> Tensor:
+        with mixed_precision(image.device):
+            distance = lpips(image, content)[0]
+        return -mutual_information(content, image) + ramp * distance
+
+    return loss
 
 
 def texture_statistics(image: Tensor) -> tuple[Tensor, Tensor]:
     with mixed_precision(image.device):
-        return channel_statistics(vgg_features(image, ["3_3"])[0])
+        [features] = vgg_features(image, ["3_3"])
+        return channel_statistics(features)
+
+
+def mi_and_style(content: Tensor, style: Tensor) -> RampedLoss:
+    style_mean, style_std = texture_statistics(style)
+
+    def loss(image: Tensor, ramp: float) -> Tensor:
+        mean, std = texture_statistics(image)
+        distance = (mean - style_mean).abs().sum() + (std - style_std).abs().sum()
+        return -mutual_information(content, image) + ramp * STYLE_WEIGHT * distance
+
+    return loss
+
+
+LOSSES = {"mi": mi, "mi+lpips": mi_and_lpips, "mi+style": mi_and_style}
 
 
 def objective(loss: str | Loss, content: Tensor, style: Tensor) -> RampedLoss:
-    """Bind a loss to its two images. As in the authors' code, second terms ramp up from zero."""
-
-    def mi(image: Tensor, ramp: float) -> Tensor:
-        return -mutual_information(content, image)  # L_MI, section 3.3
-
-    def mi_lpips(image: Tensor, ramp: float) -> Tensor:
-        with mixed_precision(image.device):
-            distance = lpips(image, content)[0]
-        return mi(image, ramp) + ramp * distance
-
-    def mi_style(image: Tensor, ramp: float) -> Tensor:
-        pairs = zip(texture_statistics(image), wanted, strict=True)
-        return mi(image, ramp) + ramp * STYLE_WEIGHT * sum((a - b).abs().sum() for a, b in pairs)
-
+    """Bind a loss, named or the caller's own, to its two images."""
     if callable(loss):
-        return lambda image, _: loss(image, content, style)
-    wanted = texture_statistics(style) if loss == "mi+style" else ()
-    return {"mi": mi, "mi+lpips": mi_lpips, "mi+style": mi_style}[loss]
+        return lambda image, ramp: loss(image, content, style)
+    return LOSSES[loss](content, style)

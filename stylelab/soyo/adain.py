@@ -1,22 +1,38 @@
-"""Dual-style AdaIN (the paper's section 3.3)."""
+"""Section 3.3: dual-style AdaIN gives a latent the styles' blended mean and deviation."""
+
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
-from stylelab.ops.statistics import channel_statistics
+from stylelab.ops.statistics import channel_statistics, mix
+from stylelab.options import PAPER
+from stylelab.soyo.ddim import Adjustment, Inversion
 
-
-def mix(weights: Tensor, per_style: Tensor) -> Tensor:
-    """Each frame's blend of the styles. With two, a row of `weights` is (1 - alpha, alpha)."""
-    return torch.tensordot(weights.to(per_style), per_style, dims=1)
+EPSILON = 1e-5  # Keeps a flat channel from being divided by zero.
 
 
 def adain(z: Tensor, mean: Tensor, std: Tensor) -> Tensor:
     own_mean, own_std = channel_statistics(z)
-    return std * (z - own_mean) / (own_std + 1e-5) + mean  # eq. 8
+    return std * (z - own_mean) / (own_std + EPSILON) + mean  # eq. 8
 
 
 def dual_adain(z: Tensor, styles: Tensor, weights: Tensor) -> Tensor:
+    """Eq. 6 and 7 as printed put alpha on style 0. We follow the text, which puts it on style 1."""
     means, stds = channel_statistics(styles)
-    # Eq. 6 and 7 as printed put alpha on style 0; the text, which we follow, puts it on style 1.
-    return adain(z, mix(weights, means), mix(weights, stds))
+    mean = mix(weights, means)  # eq. 6
+    std = mix(weights, stds)  # eq. 7
+    return adain(z, mean, std)
+
+
+def modulation(
+    styles: Sequence[Inversion], weights: Tensor, until: int = PAPER.adain_until
+) -> Adjustment:
+    """Dual AdaIN on the way down to timestep `until`, the paper's t_A."""
+
+    def modulate(z: Tensor, t: int) -> Tensor:
+        if t < until:
+            return z
+        return dual_adain(z, torch.cat([style.latents[t] for style in styles]), weights)
+
+    return modulate

@@ -1,4 +1,4 @@
-"""How fast alpha should rise. A pacing curve is alpha at evenly spaced moments, from 0 to 1."""
+"""Section 3.4: adaptive style distance mapping bends alpha, so that neither style dominates."""
 
 import numpy as np
 import torch
@@ -6,23 +6,24 @@ from torch import Tensor
 
 from stylelab.models.features import vgg_features
 from stylelab.ops.statistics import channel_statistics
-from stylelab.options import Recipe
+from stylelab.options import PAPER
 
-ASDM_LAYERS = ("1_1", "2_1", "3_1", "4_1")
+LAYERS = ("1_1", "2_1", "3_1", "4_1")
 
 
-def asdm_steps(recipe: Recipe) -> int:
-    return max(1, recipe.steps // 5)  # The paper's "10th step" of 50.
+def preview_steps(steps: int) -> int:
+    return max(1, steps // 5)  # The paper's "10th step" of 50.
 
 
 def style_signature(images: Tensor) -> Tensor:
     """Every channel's mean and deviation in four VGG16 layers: one row an image."""
-    rows = [
-        torch.cat(
-            [s.flatten() for f in vgg_features(x, ASDM_LAYERS) for s in channel_statistics(f)]
-        )
-        for x in images
-    ]
+    rows = []
+    for image in images:
+        statistics = []
+        for features in vgg_features(image, LAYERS):
+            mean, std = channel_statistics(features)
+            statistics += [mean.flatten(), std.flatten()]
+        rows.append(torch.cat(statistics))
     return torch.stack(rows)
 
 
@@ -34,15 +35,20 @@ def style_distances(frames: Tensor, signatures: Tensor) -> Tensor:
 def crossing(moments: np.ndarray, to_first: np.ndarray, to_second: np.ndarray) -> float:
     """alpha_mid: where the two distance curves meet. The median of several; 0.5 if none."""
     gap = to_first - to_second
-    i = np.flatnonzero((gap[:-1] < 0) != (gap[1:] < 0))
-    places = moments[i] + np.diff(moments)[i] * gap[i] / (gap[i] - gap[i + 1])
-    return float(np.median(places)) if len(places) else 0.5
+    first_is_nearer = gap < 0
+    before = np.flatnonzero(first_is_nearer[:-1] != first_is_nearer[1:])
+    if not len(before):
+        return 0.5
+    share_of_step = gap[before] / (gap[before] - gap[before + 1])
+    places = moments[before] + share_of_step * np.diff(moments)[before]
+    return float(np.median(places))
 
 
-def asdm_curve(
-    alpha_mid: float, frames: int, asdm_lambda: float = Recipe.asdm_lambda
-) -> np.ndarray:
+def asdm_curve(alpha_mid: float, frames: int, asdm_lambda: float = PAPER.asdm_lambda) -> np.ndarray:
+    """Alpha for each frame, from 0 to 1."""
     s_max = 1 + asdm_lambda * abs(alpha_mid - 0.5)  # eq. 9
-    scales = np.linspace(1, s_max, max(frames - 1, 1))[:: 1 if alpha_mid < 0.5 else -1]
-    totals = np.append(0, scales.cumsum())
+    step_sizes = np.linspace(1, s_max, max(frames - 1, 1))
+    if alpha_mid >= 0.5:  # A late crossing: hurry at first.
+        step_sizes = step_sizes[::-1]
+    totals = np.append(0, step_sizes.cumsum())
     return totals / totals[-1]

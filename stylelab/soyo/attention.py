@@ -1,28 +1,25 @@
-"""Who attends to what (the paper's section 3.2). Each function is a policy for one layer."""
+"""Section 3.2: who attends to what. A policy computes one self-attention layer's output.
+
+`attend` is eq. 2: softmax(Q K^T / sqrt(d)) V.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from stylelab.models.hooks import Layer
-from stylelab.soyo.adain import mix
-
-
-def attend(q: Tensor, k: Tensor, v: Tensor, temperature: float = 1) -> Tensor:
-    """softmax(T Q K^T / sqrt(d)) V, eq. 2 with StyleID's temperature, which sharpens above 1."""
-    k, v = (x.expand(len(q), -1, -1, -1) for x in (k, v))
-    return F.scaled_dot_product_attention(q, k, v, scale=temperature / q.shape[-1] ** 0.5)
-
-
-def own_frame(layer: Layer) -> Tensor:
-    return attend(layer.q, layer.k, layer.v)
+from stylelab.models.hooks import Layer, Policy, attend, own_frame
+from stylelab.ops.statistics import mix
+from stylelab.soyo.ddim import Inversion
 
 
 def with_neighbours(x: Tensor) -> Tensor:
     """[x^(i-1), x^i, x^(i+1)] along the tokens; the first and last frames stand in for their own
     missing neighbour."""
-    padded = torch.cat([x[:1], x, x[-1:]])
-    return torch.cat([padded[:-2], x, padded[2:]], dim=2)
+    before = torch.cat([x[:1], x[:-1]])
+    after = torch.cat([x[1:], x[-1:]])
+    return torch.cat([before, x, after], dim=2)
 
 
 def cross_frame(layer: Layer) -> Tensor:
@@ -31,17 +28,21 @@ def cross_frame(layer: Layer) -> Tensor:
     return attend(layer.q, with_neighbours(layer.k), with_neighbours(layer.v))  # eq. 3
 
 
-def blend_keys(q: Tensor, styles: Layer, weights: Tensor, temperature: float) -> Tensor:
-    k, v = mix(weights, styles.k), mix(weights, styles.v)  # eq. 4
-    return attend(q, k, v, temperature)  # eq. 5
+def recall_all(styles: Sequence[Inversion], layer: Layer) -> Layer:
+    """The layer as each style's inversion met it, with the styles as its batch."""
+    return replace(layer, tokens=torch.cat([style.recall(layer).tokens for style in styles]))
 
 
-def blend_outputs(q: Tensor, styles: Layer, weights: Tensor, temperature: float) -> Tensor:
-    """Attend to each painting whole, then blend. Eq. 4 averages unrelated places instead."""
-    output = torch.zeros_like(q)
-    for weight, k, v in zip(weights.T.to(q), styles.k, styles.v, strict=True):
-        output.addcmul_(weight[:, None, None, None], attend(q, k[None], v[None], temperature))
-    return output
+def blend_keys(q: Tensor, styles: Layer, weights: Tensor) -> Tensor:
+    k = mix(weights, styles.k)  # eq. 4
+    v = mix(weights, styles.v)
+    return attend(q, k, v)  # eq. 5
 
 
-BLENDS = {"keys": blend_keys, "outputs": blend_outputs}
+def injection(content: Inversion, styles: Sequence[Inversion], weights: Tensor) -> Policy:
+    """The content asks the questions, and the styles give the answers."""
+
+    def inject(layer: Layer) -> Tensor:
+        return blend_keys(content.recall(layer).q, recall_all(styles, layer), weights)
+
+    return inject

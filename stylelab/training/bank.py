@@ -10,7 +10,7 @@ from torch import Tensor
 from tqdm.auto import tqdm
 
 from stylelab.media.images import SUFFIXES, image_shape, load_image
-from stylelab.media.pixels import to_pil, to_tensor
+from stylelab.media.pixels import to_levels, to_pil, to_tensor
 from stylelab.ops.resize import resize
 from stylelab.training.marks import generated_style
 from stylelab.training.views import greyscale, random_crop, recoloured
@@ -58,14 +58,9 @@ def pictures_in(folder: Path) -> list[Path]:
     return paths
 
 
-def as_bytes(image: Tensor) -> Tensor:
-    """A quarter of the memory of floats."""
-    return (image * 255).round().byte()
-
-
 def read_close_up(path: Path) -> Tensor:
     size = min(max(min(image_shape(path)), WHOLE), CLOSE_UP)
-    return as_bytes(load_image(path, size))
+    return to_levels(load_image(path, size))
 
 
 def busyness(picture: Tensor) -> float:
@@ -84,7 +79,7 @@ class Bank:
         device: torch.device,
     ) -> None:
         paths = tqdm(sorted({*photos, *paintings}), "Reading", leave=False, delay=2)
-        whole = {path: as_bytes(load_image(path, WHOLE)) for path in paths}
+        whole = {path: to_levels(load_image(path, WHOLE)) for path in paths}
         self.pictures = {
             "photo": [whole[path] for path in photos],
             "painting": [whole[path] for path in paintings],
@@ -100,7 +95,7 @@ class Bank:
     def generate(self, index: int) -> Tensor:
         if (picture := self.generated[index]) is None:
             subject = Random(index).choice(self.pictures["photo"] + self.pictures["painting"])
-            picture = as_bytes(to_tensor(generated_style(to_pil(subject / 255), seed=index)))
+            picture = to_levels(to_tensor(generated_style(to_pil(subject / 255), seed=index)))
             self.generated[index] = picture
         return picture
 

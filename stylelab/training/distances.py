@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from stylelab.models.features import gram
+from stylelab.models.gram import gram
 from stylelab.ops.statistics import channel_statistics
 from stylelab.training.views import Corner, greyscale
 

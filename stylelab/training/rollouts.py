@@ -4,7 +4,7 @@ Differentiating a whole run would take memory in proportion to its steps. A sing
 to learn from, provided that it starts where the pipeline would really be.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 from random import Random
@@ -12,13 +12,13 @@ from random import Random
 import torch
 from torch import Tensor
 
+from stylelab.beyond.passes import steering
 from stylelab.models.backbone import Backbone
-from stylelab.models.hooks import Layer, last_decoder_layers
+from stylelab.models.hooks import Layer, last_decoder_layers, own_frame
 from stylelab.models.schedule import CLEAN
 from stylelab.options import Recipe
 from stylelab.runtime import mixed_precision
-from stylelab.soyo.attention import own_frame
-from stylelab.soyo.pipeline import Inversion, Step, invert, sample
+from stylelab.soyo.ddim import Inversion, Step, invert, sample
 from stylelab.training.batches import Batch
 
 USUAL_STRENGTH = 0.5
@@ -108,19 +108,26 @@ def one_by_one(inversion: Inversion) -> list[Inversion]:
     ]
 
 
+def way_down(
+    backbone: Backbone, frames: Inversion, styles: Inversion, weights: Tensor, recipe: Recipe
+) -> Iterator[Step]:
+    attention, adjust = steering(backbone, frames, one_by_one(styles), weights, recipe)
+    return sample(backbone, frames, attention, adjust)
+
+
 @torch.no_grad()
 def roll_out(backbone: Backbone, batch: Batch, recipe: Recipe, timesteps: list[int]) -> list[State]:
     """The state before each step of sampling, from the noisiest down."""
     with mixed_precision(backbone.device):
-        frames = invert(backbone, batch.sources, recipe, False, timesteps)
-        styles = invert(backbone, batch.styles, recipe, False, timesteps)
-        steps = sample(backbone, frames, one_by_one(styles), batch.weights, recipe)
+        frames = invert(backbone, batch.sources, timesteps, layers=recipe.layers)
+        styles = invert(backbone, batch.styles, timesteps, layers=recipe.layers)
+        steps = way_down(backbone, frames, styles, batch.weights, recipe)
         latents = [frames.latents[timesteps[-1]]]
         latents += [step.latent for step in islice(steps, len(timesteps) - 1)]
-    way_down = [*reversed(timesteps), CLEAN]
+    descent = [*reversed(timesteps), CLEAN]
     states = []
     for index, latent in enumerate(latents):
-        t, to = way_down[index : index + 2]
+        t, to = descent[index : index + 2]
         inverted_styles = {to: styles.latents[to], t: styles.latents[t]}
         states.append(State(batch, recipe, t, to, latent, frames.latents[to], inverted_styles))
     return states
@@ -170,5 +177,5 @@ def replay(backbone: Backbone, state: State) -> Replay:
             state.inverted_styles,
             {(t, layer.name): layer.tokens for layer in style_layers},
         )
-        step = next(sample(backbone, frames, one_by_one(styles), batch.weights, recipe))
+        step = next(way_down(backbone, frames, styles, batch.weights, recipe))
     return Replay(step, frame_layers, style_layers)

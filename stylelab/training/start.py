@@ -8,11 +8,12 @@ from random import Random
 import torch
 
 from stylelab.media.samples import DATA
-from stylelab.models.backbone import Backbone, load_backbone
+from stylelab.models.backbone import Backbone
 from stylelab.models.hooks import self_attention_layers
-from stylelab.models.pocket import CONTEXT, PATCH, PatchCodec, build_scheduler, build_unet
+from stylelab.models.loading import load_backbone
+from stylelab.models.pocket import CONTEXT, PatchCodec, build_scheduler, build_unet
 from stylelab.models.schedule import Schedule
-from stylelab.options import spelt
+from stylelab.options import POCKET, spelt
 from stylelab.training.bank import DENOISED, Bank
 
 CODEC_VIEWS, CODEC_VIEW_SIZE = 256, 64  # What a new codec is fitted to.
@@ -47,9 +48,9 @@ def new_backbone(bank: Bank, rng: Random) -> Backbone:
         attention.to_k.weight.copy_(attention.to_q.weight)
     return Backbone(
         name="pocket",
+        family=POCKET,
         unet=unet.to(bank.device, memory_format=torch.channels_last),
         codec=codec.to(bank.device),
-        scale=PATCH,
         schedule=Schedule(build_scheduler().alphas_cumprod.tolist()),
         predicts_v=True,
         prompt=torch.zeros(1, 1, CONTEXT, device=bank.device),

@@ -11,9 +11,8 @@ from stylelab.view.plots import plot, show
 
 
 def trade_off(rows: pd.DataFrame, style_column: str) -> Figure:
-    means = (
-        rows[~rows["method"].str.contains("=")].groupby("method")[["lpips", style_column]].mean()
-    )
+    is_sweep = rows["method"].str.contains("=")
+    means = rows[~is_sweep].groupby("method")[["lpips", style_column]].mean()
     figure = Figure((7, 4.2), layout="constrained")
     axes = figure.add_subplot(
         xlabel="LPIPS to the content", ylabel=f"{style_column} (to the style)"
@@ -27,7 +26,9 @@ def trade_off(rows: pd.DataFrame, style_column: str) -> Figure:
 
 def extremes(rows: pd.DataFrame, style_column: str, picture: Callable[[str], Path]) -> Figure:
     """One method's best and worst case, by the sum of its ranks for content and for style."""
-    order, panels = (rows["lpips"].rank() + rows[style_column].rank()).sort_values().index, {}
+    ranks = rows["lpips"].rank() + rows[style_column].rank()
+    order = ranks.sort_values().index
+    panels = {}
     for label, row in (("best", rows.loc[order[0]]), ("worst", rows.loc[order[-1]])):
         image = load_image(picture(row["case"]))
         strip = image.shape[2] > image.shape[1]

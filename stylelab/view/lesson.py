@@ -13,12 +13,16 @@ from torch import Tensor
 
 from stylelab.media.images import load_image
 from stylelab.media.samples import sample
-from stylelab.models.backbone import Backbone, load_backbone
+from stylelab.models.backbone import Backbone
+from stylelab.models.loading import load_backbone
 from stylelab.ops.resize import cover
 from stylelab.options import POCKET
 from stylelab.runtime import pick_device
 
 T = TypeVar("T")
+
+POCKET_SIZE = 192  # Small enough for sliders to keep up on a CPU.
+QUICK_SIZE = 64  # For the tests.
 
 
 def quick(usual: T, small: T) -> T:
@@ -33,7 +37,8 @@ def start(device: str = "auto") -> torch.device:
     plt.rcParams.update({"figure.dpi": 90, "axes.titlesize": 10, "axes.spines.top": False})
     plt.rcParams["axes.spines.right"] = False
     torch.manual_seed(0)
-    print("Running on", chosen := pick_device(device))
+    chosen = pick_device(device)
+    print("Running on", chosen)
     return chosen
 
 
@@ -51,7 +56,8 @@ def picture(name: str, size: int, device: torch.device) -> Tensor:
 def start_diffusion(model: str, device: str, size: int | None) -> tuple[Backbone, int]:
     """`start`, and also load the backbone and pick a size that suits it."""
     backbone = load_backbone(model, start(device))
-    size = size or quick(192 if backbone.family is POCKET else backbone.family.size, 64)
+    usual = POCKET_SIZE if backbone.family is POCKET else backbone.family.size
+    size = size or quick(usual, QUICK_SIZE)
     gc.freeze()  # Or a sweep through all of diffusers' objects would now and then stall a slider.
     print(f"Backbone {backbone.name}, {size} px")
     return backbone, size

@@ -1,5 +1,6 @@
 """Pictures, curves and flow diagrams. Each function returns a figure, which a notebook shows."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,28 +10,37 @@ from matplotlib.colors import hsv_to_rgb
 from matplotlib.figure import Figure
 from torch import Tensor
 
-WIDTH = 11  # Inches.
+WIDTH = 11  # Of a figure, in inches, as are the next three.
+WIDEST_PANEL, TALLEST_PANEL = 3.6, 4
+TITLE = 0.3
+SATURATED = 0.98  # The quantile of a field's lengths that gets full colour.
 
 
 def as_array(values: Any) -> np.ndarray:
     return torch.as_tensor(values).detach().cpu().float().numpy()
 
 
+def as_panel(picture: Tensor) -> np.ndarray:
+    if picture.ndim == 4:
+        picture = torch.cat(list(picture), dim=2)
+    array = as_array(picture)
+    return array.transpose(1, 2, 0).clip(0, 1) if array.ndim == 3 else array
+
+
 def show(pictures: Mapping[str, Tensor], title: str = "", columns: int | None = None) -> Figure:
     """Titled panels: (3, H, W) is an image, (N, 3, H, W) a film strip and (H, W) a heat map."""
-    strips = any(x.ndim == 4 for x in pictures.values())
-    panels = {name: torch.cat([*x], 2) if x.ndim == 4 else x for name, x in pictures.items()}
+    strips = any(picture.ndim == 4 for picture in pictures.values())
+    panels = {name: as_panel(picture) for name, picture in pictures.items()}
     columns = columns or (1 if strips else len(panels))
-    rows, aspect = (
-        -(-len(panels) // columns),
-        max(x.shape[-2] / x.shape[-1] for x in panels.values()),
-    )
-    width = WIDTH / columns if strips else min(WIDTH / columns, 3.6)
-    height = rows * (min(width * aspect, 4) + 0.3) + 0.3 * bool(title)
-    figure = Figure((width * columns, height), layout="constrained")
+    rows = math.ceil(len(panels) / columns)
+    aspect = max(panel.shape[0] / panel.shape[1] for panel in panels.values())
+    width = WIDTH / columns if strips else min(WIDTH / columns, WIDEST_PANEL)
+    height = min(width * aspect, TALLEST_PANEL) + TITLE
+    heading = TITLE if title else 0
+    figure = Figure((columns * width, rows * height + heading), layout="constrained")
     for index, (name, panel) in enumerate(panels.items(), 1):
-        axes, array = figure.add_subplot(rows, columns, index), as_array(panel)
-        axes.imshow(array.transpose(1, 2, 0).clip(0, 1) if array.ndim == 3 else array, "magma")
+        axes = figure.add_subplot(rows, columns, index)
+        axes.imshow(panel, "magma")
         axes.set_title(name, parse_math=False)  # A file's name may hold dollar signs.
         axes.axis("off")
     if title:
@@ -54,7 +64,8 @@ def plot(
 
 def diagram(boxes: Mapping[str, tuple[float, float]], arrows: Sequence[str], title: str) -> Figure:
     """Boxes at (column, row), and arrows written "a > b" with the start of each box's text."""
-    columns, rows = (max(place[i] for place in boxes.values()) + 1 for i in (0, 1))
+    columns = max(column for column, _ in boxes.values()) + 1
+    rows = max(row for _, row in boxes.values()) + 1
     figure = Figure((min(WIDTH, 2.2 * columns), 0.85 * rows + 0.4), layout="constrained")
     axes = figure.add_subplot(title=title, xlim=(-0.5, columns - 0.5), ylim=(rows - 0.5, -0.5))
     axes.axis("off")
@@ -63,8 +74,12 @@ def diagram(boxes: Mapping[str, tuple[float, float]], arrows: Sequence[str], tit
         text: axes.text(*place, text, ha="center", va="center", bbox=frame, fontsize=9)
         for text, place in boxes.items()
     }
+
+    def box_named(start: str) -> str:
+        return next(text for text in boxes if text.startswith(start))
+
     for arrow in arrows:
-        a, b = (next(t for t in boxes if t.startswith(name)) for name in arrow.split(" > "))
+        a, b = map(box_named, arrow.split(" > "))
         ends = {"patchA": drawn[a].get_bbox_patch(), "patchB": drawn[b].get_bbox_patch()}
         axes.annotate(
             "",
@@ -80,6 +95,7 @@ def field_colours(field: Tensor) -> Tensor:
     """A field as an image: hue is direction, and saturation is length (white stays put)."""
     dx, dy = as_array(field)
     length = np.hypot(dx, dy)
-    saturation = (length / (np.quantile(length, 0.98) + 1e-9)).clip(0, 1)
-    hsv = np.stack([np.arctan2(dy, dx) / (2 * np.pi) % 1, saturation, np.ones_like(dx)], -1)
+    saturation = (length / (np.quantile(length, SATURATED) + 1e-9)).clip(0, 1)
+    hue = np.arctan2(dy, dx) / (2 * np.pi) % 1
+    hsv = np.stack([hue, saturation, np.ones_like(dx)], -1)
     return torch.from_numpy(hsv_to_rgb(hsv)).permute(2, 0, 1)

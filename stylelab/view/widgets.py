@@ -24,19 +24,20 @@ def explore(draw: Callable[..., Figure], **choices: Sequence[Any]) -> None:
         )
         for name, values in choices.items()
     }
-    picture, failure, seconds = ipywidgets.Image(format="jpeg"), ipywidgets.Label(), []
+    picture, failure = ipywidgets.Image(format="jpeg"), ipywidgets.Label()
+    seconds = []
     picture.layout.max_width = "max-content"
 
     def redraw(_: object = None) -> None:
-        start, failure.value = time.perf_counter(), ""
+        start = time.perf_counter()
+        failure.value = ""
         try:
             figure = draw(**{name: slider.value for name, slider in sliders.items()})
         except Exception as error:
             failure.value = repr(error)  # A live callback's traceback only reaches the log.
             raise
-        figure.savefig(
-            file := io.BytesIO(), format="jpeg", bbox_inches="tight", pil_kwargs={"quality": 80}
-        )
+        file = io.BytesIO()
+        figure.savefig(file, format="jpeg", bbox_inches="tight", pil_kwargs={"quality": 80})
         picture.value = file.getvalue()
         seconds.append(time.perf_counter() - start)
 

@@ -1,4 +1,5 @@
 import shutil
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cache, partial
 
@@ -13,9 +14,9 @@ from stylelab.bench.metrics import psnr
 from stylelab.beyond import canvases, coats, painter
 from stylelab.cli import main
 from stylelab.media.images import read_image
-from stylelab.models.features import gram_distance, grams
+from stylelab.models.gram import gram_distance, grams
 from stylelab.ops.resize import blur, resize
-from stylelab.options import BRUSHES, DEFAULTS
+from stylelab.options import BRUSHES
 
 paint = partial(stylelab.paint, progress=False)
 NIGHT, MOSAIC, CAT = (str(stylelab.sample(name)) for name in ("starry_night", "mosaic", "cat"))
@@ -83,7 +84,7 @@ def test_the_paintings_layout_is_not_printed(picture, monkeypatch):
         return abs(redder_above(style) - redder_above(style.flip(1)))
 
     ours = printed()
-    monkeypatch.setitem(DEFAULTS, "pocket", replace(DEFAULTS["pocket"], repeat_edges=False))
+    monkeypatch.setattr(coats, "repeating_edges", nullcontext)
     assert ours < 0.05 and ours < printed() / 5
 
 

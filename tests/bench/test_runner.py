@@ -15,7 +15,7 @@ import pytest
 import torch
 
 import stylelab
-from stylelab.bench import datasets, metrics, report, tables
+from stylelab.bench import context, datasets, metrics, report, rows
 from stylelab.bench.published import Claim
 from stylelab.bench.runner import Results, run
 
@@ -36,7 +36,8 @@ def test_a_killed_run_resumes_without_redoing_or_losing_a_row(tmp_path):
     assert len(file.read_text().splitlines()) == 8 and numbers(resumed).equals(numbers(whole))
     assert {"format", "settings", "versions", "hardware", "seconds", "peak_mb"} <= set(whole.rows)
     assert (whole.rows.query("method == 'content'")["lpips"] < 1e-3).all()
-    assert run("shuffle", output=tmp_path, seed=1, **SMALL).folder != whole.folder
+    reseeded = run("shuffle", output=tmp_path, seed=1, **SMALL)
+    assert reseeded.settings["seed"] == 1 and len(list(tmp_path.iterdir())) == 2
     assert len(run("shuffle", output=tmp_path, **SMALL | {"subset": "1"}).rows) == 2
 
 
@@ -61,9 +62,9 @@ def test_two_processes_make_the_same_table(tmp_path):
 
 
 def test_rows_share_inversions(tmp_path, monkeypatch):
-    inverted, invert = [], tables.invert
+    inverted, invert = [], context.go_up
     monkeypatch.setattr(
-        tables, "invert", lambda m, x, *rest: inverted.append(len(x)) or invert(m, x, *rest)
+        context, "go_up", lambda m, x, *rest: inverted.append(len(x)) or invert(m, x, *rest)
     )
     how = {"methods": "soyo,no-adain,no-asdm,crossfade", "subset": "1", "size": 32, "steps": 2}
     run("morph", output=tmp_path, frames=3, **how)
@@ -74,9 +75,9 @@ def test_rows_share_inversions(tmp_path, monkeypatch):
 def test_a_row_is_what_the_command_makes(row, how, picture):
     frames = torch.stack([picture(name, 48) for name in ("cat", "coffee", "rocket")])
     styles = torch.stack([picture(name, 48) for name in ("mosaic", "woodcut")])
-    table = tables.MorphTable({"model": "pocket", "steps": 3, "seed": 0}, torch.device("cpu"))
+    shared = context.Context({"model": "pocket", "steps": 3, "seed": 0}, torch.device("cpu"))
     command = stylelab.morph(frames, styles, model="pocket", device="cpu", progress=False, **how)
-    assert torch.equal(table.make(row, frames, styles), command.frames)
+    assert torch.equal(rows.MORPH_ROWS[row](shared, frames, styles), command.frames)
 
 
 def test_fid_is_given_only_from_enough_results(tmp_path, monkeypatch):
@@ -97,13 +98,13 @@ def made_up(tmp_path, gap, contents=20, **changes):
         "papers_data": True,
     }
     rng = np.random.default_rng(0)
-    rows = [
+    made = [
         {"method": m, "content": c, "style": s, "case": (m, c, s), "lpips": x + rng.normal(0, 0.01)}
         for m, x in (("deform", 0.5), ("sort", 0.5 + gap))
         for c in range(contents)
         for s in range(40)
     ]
-    return Results(tmp_path, pd.DataFrame([row | {"settings": settings | changes} for row in rows]))
+    return Results(tmp_path, pd.DataFrame([row | {"settings": settings | changes} for row in made]))
 
 
 @pytest.mark.parametrize(

@@ -13,21 +13,22 @@ from stylelab.beyond import drawings
 from stylelab.beyond.canvases import canvases
 from stylelab.beyond.edges import repeating_edges
 from stylelab.beyond.faces import find_faces
-from stylelab.beyond.glance import glance
 from stylelab.beyond.grain import grain, without_grid
+from stylelab.beyond.passes import come_down, glance, go_up
 from stylelab.ops.resize import side_of
 from stylelab.options import BRUSHES, DEFAULTS
-from stylelab.soyo.pipeline import invert, stylise
 
 RECIPE = DEFAULTS["pocket"]
 
 
 def test_a_glance_records_what_inversion_does_and_paints_alike(pocket, picture):
     images = [picture(name, 96)[None] for name in ("coffee", "starry_night")]
-    quick, whole = ([how(pocket, x, RECIPE) for x in images] for how in (glance, invert))
+    quick, whole = ([how(pocket, x, RECIPE) for x in images] for how in (glance, go_up))
     assert len(quick[0].tokens) == 5 and quick[0].tokens.keys() == whole[0].tokens.keys()
     assert all(tokens.equal(whole[0].tokens[key]) for key, tokens in quick[0].tokens.items())
-    painted = [stylise(pocket, x, [style], torch.ones(1, 1), RECIPE) for x, style in (quick, whole)]
+    painted = [
+        come_down(pocket, x, [style], torch.ones(1, 1), RECIPE) for x, style in (quick, whole)
+    ]
     assert psnr(*painted) > 30
 
 

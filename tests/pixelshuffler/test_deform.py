@@ -31,6 +31,7 @@ def test_it_stops_on_convergence_unless_steps_are_given(picture):
     pair = picture("cat", 16), picture("mosaic", 16)
     assert len(list(stylelab.deform(*pair, flat))) == 200
     assert len(list(stylelab.deform(*pair, flat, steps=205))) == 205
+    assert list(stylelab.deform(*pair, flat, steps=0)) == []
 
 
 def test_a_users_loss_is_minimised_and_a_broken_one_stops_the_run(picture):

@@ -6,6 +6,7 @@ from monai.losses import GlobalMutualInformationLoss
 from sklearn.metrics import mutual_info_score
 
 from stylelab import mutual_information
+from stylelab.pixelshuffler.information import joint_distribution, plain_joint_distribution
 
 
 @pytest.mark.parametrize("mixed", [0, 0.5, 0.9])
@@ -17,6 +18,14 @@ def test_value_and_gradient_agree_with_monai(mixed, picture):
     gradients = [torch.autograd.grad(value, b)[0].flatten() for value in (ours, theirs)]
     assert torch.cosine_similarity(*gradients, dim=0) > 0.995
     assert gradients[0].norm() == pytest.approx(gradients[1].norm().item(), rel=0.02)
+
+
+@given(st.integers(0, 1000), st.integers(1, 3000))
+def test_the_histogram_gives_the_plain_joint_distribution(seed, count):
+    a, b = torch.rand(2, count, generator=torch.Generator().manual_seed(seed))
+    assert (joint_distribution(a, b) - plain_joint_distribution(a, b)).abs().sum() < 0.02
+    a, b = (a * 255).round() / 255, (b * 255).round() / 255  # On the levels, they are equal.
+    assert torch.allclose(joint_distribution(a, b), plain_joint_distribution(a, b), atol=1e-4)
 
 
 def test_well_separated_levels_give_the_discrete_value():

@@ -1,5 +1,4 @@
 import os
-from dataclasses import replace
 
 import pytest
 import torch
@@ -7,12 +6,15 @@ from diffusers import DDIMInverseScheduler, DDIMScheduler, StableDiffusionPipeli
 
 import stylelab
 from stylelab.bench.metrics import psnr
-from stylelab.models.backbone import empty_prompt
-from stylelab.models.features import gram_distance, grams
+from stylelab.beyond.passes import come_down
+from stylelab.models.gram import gram_distance, grams
 from stylelab.models.hooks import last_decoder_layers
 from stylelab.models.schedule import CLEAN
+from stylelab.models.stable_diffusion import empty_prompt
 from stylelab.options import PAPER
-from stylelab.soyo.pipeline import invert, pair_weights, sample, stylise
+from stylelab.soyo.attention import cross_frame
+from stylelab.soyo.ddim import generate, invert
+from stylelab.soyo.pipeline import pair_weights, soyo, stylise
 from tests.oracles import SD15_LAYERS, SD15_SCHEDULE, PlainSoyo, sd15_unet
 
 
@@ -29,6 +31,7 @@ def test_a_pipeline_in_sds_layout_loads_as_diffusers_loads_it(tiny_sd, picture):
     prompt = theirs.text_encoder(torch.tensor([[49406] + [49407] * 76])).last_hidden_state
     image = picture("cat", 64, 40)[None]
     z = theirs.vae.encode(image * 2 - 1).latent_dist.mode() * 0.18215
+    assert ours.family.name == "sd" and ours.scale == 8
     assert torch.allclose(empty_prompt(str(tiny_sd)), prompt)
     assert torch.allclose(ours.encode(image), z, atol=1e-5)
     assert torch.allclose(ours.noise(z, 501), theirs.unet(z, 501, prompt).sample, atol=1e-4)
@@ -66,29 +69,41 @@ def test_the_pipeline_equals_a_plain_transcription(which, pocket, tiny_sd, pictu
         [picture(name, 64, 48) for name in ("cat", "coffee", "rocket", "astronaut")]
     )
     styles = [picture(name, 64, 48)[None] for name in ("mosaic", "starry_night")]
-    alphas, recipe = torch.tensor([0, 0.2, 0.7, 1]), replace(PAPER, steps=4)
-    looks = [invert(model, style, recipe) for style in styles]
-    *_, ours = sample(
-        model, invert(model, frames, recipe, video=True), looks, pair_weights(alphas), recipe
-    )
+    alphas, timesteps = torch.tensor([0, 0.2, 0.7, 1]), model.schedule.timesteps(4)
+    content = invert(model, frames, timesteps, cross_frame)
+    inverted = [invert(model, style, timesteps) for style in styles]
+    ours = stylise(model, content, inverted, pair_weights(alphas))
+    dialled = come_down(model, content, inverted, pair_weights(alphas), PAPER)
     config = SD15_SCHEDULE | {"prediction_type": "v_prediction" if which == "pocket" else "epsilon"}
     layers = last_decoder_layers(model.unet) if which == "pocket" else SD15_LAYERS
     plain = PlainSoyo(model.unet, config, model.prompt, layers, steps=4)
     theirs = plain.morph(*map(model.encode, (frames, *styles)), alphas)
-    assert (ours.latent - theirs).abs().max() < 1e-3 * theirs.abs().max()
+    assert (ours - model.decode(theirs)).abs().max() < 1e-3 and ours.std() > 0.02
+    assert dialled.equal(ours)
+
+
+def test_the_paper_preset_is_the_paper(pocket, picture):
+    frames = torch.stack([picture(name, 48) for name in ("cat", "coffee", "rocket", "astronaut")])
+    paintings = torch.stack([picture(name, 48) for name in ("mosaic", "woodcut")])
+    how = {"model": "pocket", "device": "cpu", "precision": "float32", "progress": False}
+    command = stylelab.morph(frames, paintings, preset="paper", steps=5, **how)
+    assert (command.frames - soyo(pocket, frames, paintings, steps=5)).abs().max() < 0.6 / 255
+
+
+def test_the_longest_schedule_rises_and_a_longer_one_is_refused(pocket):
+    assert pocket.schedule.timesteps(999) == list(range(1, 1000))
+    for steps in (0, 1000, 1001):
+        with pytest.raises(ValueError, match="from 1 to 999"):
+            pocket.schedule.timesteps(steps)
 
 
 def check_round_trip_and_injection(model, picture, size, decibels):
     photo, style = (
         picture(name, size)[None].to(model.device) for name in ("coffee", "starry_night")
     )
-    content, look = invert(model, photo, PAPER), invert(model, style, PAPER)
-    back, injected = (
-        stylise(
-            model, content, [look], photo.new_ones(1, 1), replace(PAPER, adain=False, injection=on)
-        )
-        for on in (False, True)
-    )
+    content, painting = (invert(model, x, model.schedule.timesteps(50)) for x in (photo, style))
+    back = generate(model, content)
+    injected = stylise(model, content, [painting], photo.new_ones(1, 1), adain_until=1000)
     assert psnr(back, photo) > decibels
     before, after = gram_distance(grams(torch.cat([back, injected])), grams(style))
     assert after < 0.9 * before

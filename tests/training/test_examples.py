@@ -8,7 +8,8 @@ import torch.nn.functional as F
 from PIL import Image
 
 import stylelab
-from stylelab.soyo.pipeline import invert, sample
+from stylelab.beyond.passes import steering
+from stylelab.soyo.ddim import invert, sample
 from stylelab.training import terms
 from stylelab.training.bank import OWN_STYLE, Bank
 from stylelab.training.batches import MIDDLE, draw_batch
@@ -60,9 +61,9 @@ def test_corners_say_where_copies_and_shifts_lie(batch):
 
 def test_a_replayed_step_is_the_pipelines_own(pocket, batch):
     timesteps, recipe = [334, 667], replace(RECIPE, strength=0.7)
-    frame = invert(pocket, batch.sources[3:], recipe, False, timesteps)
-    style = invert(pocket, batch.styles[1:], recipe, False, timesteps)
-    steps = sample(pocket, frame, [style], torch.ones(1, 1), recipe)
+    frame = invert(pocket, batch.sources[3:], timesteps)
+    style = invert(pocket, batch.styles[1:], timesteps)
+    steps = sample(pocket, frame, *steering(pocket, frame, [style], torch.ones(1, 1), recipe))
     for state, step in zip(roll_out(pocket, batch, recipe, timesteps), steps, strict=True):
         replayed = replay(pocket, state).step
         torch.testing.assert_close(replayed.latent[3:], step.latent, atol=1e-3, rtol=0)

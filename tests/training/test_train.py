@@ -74,7 +74,7 @@ def test_interrupted_fine_tuning_resumes_exactly(paintings, narrow, tmp_path, mo
     assert stylelab.load_backbone(resumed, "cpu").unet.conv_in.out_channels == 16
 
     kept = contents(resumed)
-    for change, named in (({"scale": 1}, "--scale"), ({"start": "pocket"}, "--from")):
+    for change, named in (({"scale": 1}, "the scale"), ({"start": "pocket"}, "the starting")):
         with pytest.raises(ValueError, match=f"other settings .{named}"):
             train(paintings, resumed, **options | change)
     assert contents(resumed) == kept

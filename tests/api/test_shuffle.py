@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 import stylelab
 from stylelab.beyond import patch
 from stylelab.beyond.colours import nearest
-from stylelab.models.features import gram_distance, grams, lpips
+from stylelab.models.features import lpips
+from stylelab.models.gram import gram_distance, grams
 from stylelab.ops.patches import overlay, patches
 from stylelab.ops.statistics import transport
 
@@ -58,7 +59,7 @@ def test_strength_and_polish_trade_content_for_style(picture):
 
 
 def test_a_large_photo_is_painted_on_a_smaller_canvas_and_returned_whole(picture, monkeypatch):
-    monkeypatch.setattr(patch, "CANVAS", 64 * 64)
+    monkeypatch.setattr(patch, "CANVAS", 64)
     content = picture("astronaut", 150, 131)
     result = stylelab.shuffle(content, picture("starry_night", 100))
     assert torch.equal(stylelab.warp(result.style, result.field), result.image)
@@ -69,7 +70,8 @@ def test_a_large_photo_is_painted_on_a_smaller_canvas_and_returned_whole(picture
 def test_the_seed_alone_decides_the_picture(how, picture):
     pair = picture("cat"), picture("mosaic")
     a, b, c = (stylelab.shuffle(*pair, seed=seed, **how).image for seed in (1, 1, 2))
-    assert torch.equal(a, b) and not torch.equal(a, c)
+    moved = (a != c).any(0).float().mean()
+    assert torch.equal(a, b) and moved > 0.5
 
 
 @given(st.integers(1, 300), st.integers(1, 300))
@@ -92,8 +94,8 @@ def test_transport_matches_mean_and_covariance():
 def test_working_in_blocks_changes_nothing(method, picture, monkeypatch):
     images = picture("coffee", 45, 61), picture("mosaic", 50)
     whole = stylelab.shuffle(*images, method=method)
-    for module in ("colour", "sort", "patch"):
-        monkeypatch.setattr(f"stylelab.pixelshuffler.{module}.BLOCK", 301)
+    for module in ("colours", "sort", "patch"):
+        monkeypatch.setattr(f"stylelab.beyond.{module}.BLOCK", 301)
     assert stylelab.shuffle(*images, method=method).field.equal(whole.field)
 
 
@@ -102,3 +104,17 @@ def test_patches_overlay_to_the_image_they_came_from(side, stride, shape):
     image = torch.rand(3, *shape)
     pieces = patches(image, side)[::stride, ::stride].flatten(0, 1)
     assert torch.allclose(overlay(pieces, torch.rand(side, side) + 0.1, shape, stride), image)
+
+
+@pytest.mark.parametrize(
+    ("how", "cause"),
+    [
+        ({"steps": 5}, "`steps` is for method='deform'"),
+        ({"method": "sort", "steps": 5}, "`steps` is for"),
+        ({"feedback": False}, "`feedback` is for method='deform'"),
+        ({"method": "sort", "strength": 0.5}, "`strength` is for method='patch'"),
+    ],
+)
+def test_an_option_that_does_not_apply_is_refused(how, cause, picture):
+    with pytest.raises(ValueError, match=cause):
+        stylelab.shuffle(picture("cat"), picture("mosaic"), **how)

@@ -7,27 +7,8 @@ from hypothesis import strategies as st
 import stylelab
 from stylelab.bench.metrics import balance, path_steps, unevenness
 from stylelab.film.even import even_curve, visible_change
-from stylelab.film.timeline import in_windows, linear_positions, style_weights, windows
-from stylelab.soyo.asdm import asdm_curve, crossing
-
-
-def test_asdm_by_hand():
-    # S_max = 1 + 5 * 0.2 = 2, so three steps are in the ratio 1 : 1.5 : 2.
-    assert asdm_curve(0.3, 4) == pytest.approx([0, 1 / 4.5, 2.5 / 4.5, 1])
-    assert asdm_curve(0.7, 4) == pytest.approx([0, 2 / 4.5, 3.5 / 4.5, 1])
-    assert asdm_curve(0.5, 5) == pytest.approx(np.linspace(0, 1, 5))
-
-
-@given(st.floats(0, 1), st.integers(2, 200), st.floats(0, 50))
-def test_asdm_ends_exactly_on_the_styles(middle, frames, strength):
-    assert asdm_curve(middle, frames, strength)[[0, -1]].tolist() == [0, 1]
-
-
-def test_crossings():
-    x, zero = np.linspace(0, 1, 5), np.zeros(5)
-    assert crossing(x, 7 * x, 3 * (1 - x)) == pytest.approx(0.3)
-    assert crossing(x, np.array([-1.0, 1, -1, 1, 1]), zero) == pytest.approx(0.375)
-    assert crossing(x, x + 1, zero) == 0.5
+from stylelab.film.timeline import linear_positions, unpaced
+from stylelab.film.windows import in_windows, windows
 
 
 @given(st.lists(st.floats(0, 10), min_size=2, max_size=12))
@@ -65,8 +46,14 @@ def test_even_pacing_halves_the_unevenness_that_real_lpips_sees(picture):
 def test_a_timeline_holds_before_and_after_its_styles():
     positions = linear_positions([0, 1, 2, 3, 4, 7], 3, at=[1, 3, 5])
     assert positions.tolist() == [0, 0, 0.5, 1, 1.5, 2]
-    used, weights = style_weights(np.array([1.25, 2]), [0, 1, 2])
-    assert (used, weights.tolist()) == ([1, 2], [[0.75, 0.25], [0, 1]])
+
+
+def test_a_painting_named_twice_is_one_style():
+    a, b = torch.rand(2, 3, 4, 4)
+    timeline = unpaced(range(7), [a, b, b.clone(), a])
+    assert timeline.order == [0, 1, 1, 0] and timeline.transitions() == [0, 2]
+    weights = timeline.weights(np.array([0.25, 1.5, 2.25]))
+    assert weights.tolist() == [[0.75, 0.25, 0, 0], [0, 1, 0, 0], [0.25, 0.75, 0, 0]]
 
 
 @given(st.integers(1, 40), st.integers(1, 12), st.integers(0, 3))

@@ -6,7 +6,8 @@ from scipy.stats import spearmanr
 
 import stylelab
 from stylelab.models import weights
-from stylelab.models.features import gram, gram_distance, grams, lpips, vgg_features
+from stylelab.models.features import lpips, vgg_features
+from stylelab.models.gram import gram, gram_distance, grams
 from stylelab.models.pocket_vgg import PocketVgg, pocket_vgg, squared_distance
 from tools.distil import distil
 
@@ -27,6 +28,8 @@ def test_vgg_features_and_lpips_agree_with_their_packages(picture, monkeypatch):
 
 def test_gram(picture):
     features = torch.rand(1, 4, 5, 6)
+    f = features.flatten(-2)
+    assert torch.allclose(gram(features), f @ f.mT / f.shape[-1])  # The docstring's plain form.
     assert np.allclose(gram(features), np.einsum("nchw,ndhw->ncd", features, features) / 30)
     theirs = grams(picture("mosaic"))
     assert gram_distance([1.5 * g for g in theirs], theirs) == pytest.approx(0.5)

@@ -93,15 +93,29 @@ def test_mask_and_strength(clip, styles):
     assert weak > usual > strong
 
 
-@pytest.mark.parametrize("part", ["injection", "cross_frame", "adain"])
-def test_each_part_can_be_switched_off(part, clip, styles):
-    how = {"preset": "paper", "steps": 3, "pacing": "linear"}
-    on, off = (morph(clip[::4], styles[:2], **how, **{part: x}).frames for x in (True, False))
-    assert not torch.equal(on, off)
+def test_without_injection_and_adain_the_painting_has_no_way_in(clip, styles):
+    how = {"preset": "paper", "steps": 3, "injection": False, "adain": False}
+    first, second = (morph(clip[:2], style, **how).frames for style in styles[:2])
+    assert first.equal(second) and psnr(first, clip[:2]).min() > 28
+
+
+def test_adain_alone_brings_the_paintings_colour(clip, styles):
+    frames = morph(clip[:2], styles[2], preset="paper", steps=3, injection=False).frames
+    before, after = ((x.mean((0, 2, 3)) - styles[2].mean((1, 2))).norm() for x in (clip, frames))
+    assert after < before / 4
+
+
+def test_only_cross_frame_attention_lets_a_frame_see_its_neighbour(clip, styles):
+    def change(cross_frame):
+        how = {"preset": "paper", "steps": 3, "cross_frame": cross_frame, "precision": "float32"}
+        a, b = (morph([clip[0], other], styles[0], **how).frames[0] for other in styles[1:])
+        return 255 * (a - b).abs().max()
+
+    assert change(False) == 0 and change(True) > 1.5
 
 
 def test_an_interrupted_job_resumes_and_stale_work_is_not_used(clip, styles, tmp_path, monkeypatch):
-    calls, stylise, out = [], coats.stylise, f"{tmp_path}/out/"
+    calls, stylise, out = [], coats.come_down, f"{tmp_path}/out/"
 
     def counted(*arguments):
         if arguments[-1] is None:  # A window, and not one of pacing's previews.
@@ -111,7 +125,7 @@ def test_an_interrupted_job_resumes_and_stale_work_is_not_used(clip, styles, tmp
         return stylise(*arguments)
 
     expected = morph(clip, styles[:2], window=3).frames
-    monkeypatch.setattr(coats, "stylise", counted)
+    monkeypatch.setattr(coats, "come_down", counted)
     for chosen, so_far in ((styles[:2], 3), (styles[1:], 5)):
         with pytest.raises(KeyboardInterrupt):
             morph(clip, chosen, out, window=3)

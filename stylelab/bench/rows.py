@@ -1,0 +1,141 @@
+"""How each row of each table makes its result.
+
+A row is a function of the run's context, (N, 3, H, W) content and (S, 3, H, W) styles.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from stylelab.api.paint import paint
+from stylelab.api.shuffle import shuffle
+from stylelab.bench.baselines import dual_efdm, styleid
+from stylelab.bench.context import Context
+from stylelab.beyond.coats import Easel
+from stylelab.beyond.passes import go_up
+from stylelab.film.renderer import Renderer
+from stylelab.film.stream import Film
+from stylelab.film.timeline import unpaced
+from stylelab.media.clips import open_clip
+from stylelab.options import PAPER, Recipe
+from stylelab.soyo.adain import dual_adain
+from stylelab.soyo.pipeline import pair_weights
+
+Method = Callable[[Context, Tensor, Tensor], Tensor]
+
+PACING_FRAMES = 17  # A lone frame becomes an animation of this many, on which pacing is measured.
+
+
+def as_commanded(context: Context) -> dict[str, Any]:
+    return {"seed": context.settings["seed"], "device": context.device, "progress": False}
+
+
+def shuffled(context: Context, content: Tensor, style: Tensor, **how: Any) -> Tensor:
+    result = shuffle(content[0], style[0], **how, **as_commanded(context))
+    return result.image[None].to(context.device)
+
+
+def deformed(context: Context, content: Tensor, style: Tensor, loss: str) -> Tensor:
+    steps = context.settings["steps"]
+    return shuffled(context, content, style, method="deform", loss=loss, steps=steps)
+
+
+def painted(context: Context, content: Tensor, style: Tensor, **how: Any) -> Tensor:
+    model = context.settings["model"]
+    result = paint(content[0], style[0], model=model, **how, **as_commanded(context))
+    return result.image[None].to(context.device)
+
+
+def styleid_picture(context: Context, content: Tensor, style: Tensor) -> Tensor:
+    steps = min(context.settings["steps"], PAPER.steps)
+    return styleid(context.model, context.invert, content, style, style.new_ones(1, 1), steps)
+
+
+ON_A_BACKBONE: dict[str, Method] = {
+    "paint": painted,
+    "paint-fine": partial(painted, brush="fine"),
+    "paint-broad": partial(painted, brush="broad"),
+    "styleid": styleid_picture,
+}
+SHUFFLE_ROWS: dict[str, Method] = {
+    "deform": partial(deformed, loss="mi"),
+    "deform+lpips": partial(deformed, loss="mi+lpips"),
+    "deform+style": partial(deformed, loss="mi+style"),
+    "sort": partial(shuffled, method="sort"),
+    "patch": partial(shuffled, method="patch"),
+    "patch+lpips": partial(shuffled, method="patch", loss="mi+lpips"),
+    "patch+style": partial(shuffled, method="patch", loss="mi+style"),
+    **ON_A_BACKBONE,
+    "content": lambda context, content, style: content,
+    "style": lambda context, content, style: style,
+}
+
+
+def length_of(frames: Tensor) -> int:
+    return len(frames) if len(frames) > 1 else PACING_FRAMES
+
+
+def linear_weights(frames: Tensor) -> Tensor:
+    alphas = torch.linspace(0, 1, length_of(frames), device="cpu")
+    return pair_weights(alphas).to(frames.device)
+
+
+def filmed(context: Context, frames: Tensor, styles: Tensor, recipe: Recipe, count: int) -> Tensor:
+    """What `morph` makes, with the whole clip as one window."""
+    clip = open_clip(frames.cpu().squeeze(0), frames=count)
+    # Only the paper's schedule is shared; a brush's inversions are quick, and its own.
+    easel = Easel(context.model, recipe, go_up if recipe.brush else context.invert)
+    film = Film(clip, Renderer(easel, list(styles), context.settings["seed"]), window=count)
+    timeline = film.paced(unpaced(clip.times[:-1], list(styles)))
+    return torch.stack(list(film.frames(timeline))).to(context.device)
+
+
+def soyo(context: Context, frames: Tensor, styles: Tensor, **changes: Any) -> Tensor:
+    recipe = replace(PAPER, steps=context.settings["steps"], **changes)
+    return filmed(context, frames, styles, recipe, length_of(frames))
+
+
+def ours(context: Context, frames: Tensor, styles: Tensor, **changes: Any) -> Tensor:
+    recipe = replace(context.model.family.recipe, **changes)
+    return filmed(context, frames, styles, recipe, length_of(frames))
+
+
+def styleid_film(context: Context, frames: Tensor, styles: Tensor) -> Tensor:
+    weights, steps = linear_weights(frames), context.settings["steps"]
+    return styleid(context.model, context.invert, frames, styles, weights, steps)
+
+
+def in_latents(
+    context: Context, frames: Tensor, styles: Tensor, match: Callable[..., Tensor]
+) -> Tensor:
+    model = context.model
+    z = model.encode(frames).expand(length_of(frames), -1, -1, -1)
+    return model.decode(match(z, model.encode(styles), linear_weights(frames)))
+
+
+def crossfade(context: Context, frames: Tensor, styles: Tensor) -> Tensor:
+    recipe = replace(PAPER, steps=context.settings["steps"])
+    first = filmed(context, frames, styles[:1], recipe, len(frames))
+    second = filmed(context, frames, styles[1:], recipe, len(frames))
+    alphas = linear_weights(frames)[:, 1, None, None, None]
+    return torch.lerp(first, second, alphas)
+
+
+MORPH_ROWS: dict[str, Method] = {
+    "soyo": soyo,
+    "no-attention": partial(soyo, injection=False, cross_frame=False),
+    "no-adain": partial(soyo, adain=False),
+    "no-asdm": partial(soyo, pacing="linear"),
+    **{f"t_A={t}": partial(soyo, adain_until=t) for t in (0, 200, 600, 800)},
+    **{f"lambda={value}": partial(soyo, asdm_lambda=value) for value in (10, 20)},
+    "styleid": styleid_film,
+    "latent-adain": partial(in_latents, match=dual_adain),
+    "latent-efdm": partial(in_latents, match=dual_efdm),
+    "crossfade": crossfade,
+    "ours": ours,
+    "ours-keys": partial(ours, blend="keys"),
+}

@@ -1,0 +1,74 @@
+"""From a name or a folder to a backbone."""
+
+import os
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+from warnings import catch_warnings
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+
+from stylelab.media.samples import DATA
+from stylelab.models import pocket, stable_diffusion
+from stylelab.models.backbone import Backbone, Codec
+from stylelab.models.schedule import Schedule
+from stylelab.options import POCKET, STABLE_DIFFUSION, Diffusing, spelt
+from stylelab.runtime import fast_dtype, pick_device
+
+SOURCES = {"pocket": str(DATA / "pocket"), "sd15": stable_diffusion.SD15}
+
+
+def read_unet(source: str, device: torch.device, dtype: torch.dtype, **how: Any) -> Any:
+    from diffusers import UNet2DConditionModel
+
+    unet = UNet2DConditionModel.from_pretrained(source, subfolder="unet", torch_dtype=dtype, **how)
+    if unet.config.addition_embed_type or unet.config.in_channels != unet.config.out_channels:
+        raise ValueError("only text-to-image models built like Stable Diffusion 1 are supported")
+    return unet.to(device, memory_format=torch.channels_last).requires_grad_(False)
+
+
+@lru_cache(maxsize=2)
+def read_backbone(name: str, device: torch.device, dtype: torch.dtype) -> Backbone:
+    from diffusers import DDIMScheduler
+
+    source = SOURCES.get(name, name)
+    # Whatever sampler the model came with, its config has the noise schedule it was trained on.
+    scheduler = DDIMScheduler.from_pretrained(source, subfolder="scheduler")
+    schedule = Schedule(scheduler.alphas_cumprod.tolist(), scheduler.config.steps_offset)
+    predicts_v = scheduler.config.prediction_type == "v_prediction"
+    has_half = source == stable_diffusion.SD15 or any(Path(source).glob("unet/*.fp16.safetensors"))
+    how = {"use_safetensors": True, "variant": "fp16" if has_half else None}
+    unet = read_unet(source, device, dtype, **how)
+    codec: Codec
+    if (codec_file := Path(source, "codec.safetensors")).exists():  # The pocket folder format.
+        family = POCKET
+        codec = pocket.PatchCodec(**load_file(codec_file)).to(device)
+        prompt = torch.zeros(1, 1, pocket.CONTEXT)
+    else:
+        family = STABLE_DIFFUSION
+        codec = stable_diffusion.read_vae(source, device, **how)
+        prompt = stable_diffusion.empty_prompt(source, **how)
+    return Backbone(name, family, unet, codec, schedule, predicts_v, prompt.to(device, dtype))
+
+
+def load_backbone(
+    model: str | os.PathLike[str] = Diffusing.model,
+    device: str | torch.device = Diffusing.device,
+    precision: str = Diffusing.precision,
+) -> Backbone:
+    """`model` is pocket, sd15, a hub id or a folder; auto is pocket."""
+    where = pick_device(device)
+    name = "pocket" if model == "auto" else os.fspath(model)
+    dtype = fast_dtype(where) if precision == "auto" else getattr(torch, precision)
+    try:
+        with torch.device("cpu"), catch_warnings(action="ignore"):  # diffusers' deprecations.
+            return read_backbone(name, where, dtype)
+    except (OSError, ValueError, SafetensorError) as error:
+        first_line = str(error).splitlines()[0]
+        cause = first_line.split(". ")[0].rstrip(".")
+        raise OSError(
+            f"could not load the model {name} ({cause}); check the name and the connection, "
+            f"or use {spelt('model', 'pocket')}"
+        ) from error
