@@ -17,6 +17,7 @@ PATCH_STRENGTH = 0.37
 POLISH_STEPS = 11
 POLISHED_STRENGTH = 0.24  # An mi+style polish adds texture, so `patch` then starts with less.
 STILL_FRAMES = 48  # How many frames `morph` makes of a still.
+LARGEST_FILM = 1080  # The largest shorter side that `morph` makes unasked.
 DEMO_FOLDER = "outputs"
 
 ON_COMMAND_LINE = ContextVar("on_command_line", default=False)
@@ -152,7 +153,8 @@ class Recipe:
     grain: float = 0.0
     brush: str | None = None  # None is one pass at the frames' own size.
     keep_colours: bool = False
-    steady: bool = False
+    steady: bool = False  # Paint key frames, and move their paint with the scene.
+    footage: bool = False  # Keep the clip's own size, its black bars and its fades.
 
 
 PAPER = Recipe()
@@ -164,7 +166,7 @@ class Family:
 
     name: str
     recipe: Recipe  # The default preset.
-    size: int  # The largest shorter side that `morph` takes unasked.
+    size: int  # The shorter side at which it paints a frame when it has no brush.
     window: int  # Frames computed together.
     weight_bytes: float
     working_bytes: int  # For each pixel of a window, in float32, while the UNet runs.
@@ -193,6 +195,7 @@ POCKET = Family(
         grain=0.055,
         brush="medium",
         steady=True,
+        footage=True,
     ),
     size=256,
     window=8,
@@ -203,7 +206,8 @@ POCKET = Family(
 )
 STABLE_DIFFUSION = Family(
     "sd",
-    Recipe(pacing="even"),  # Nothing that alters a frame has been measured on its weights.
+    # Nothing that alters how a frame is painted has been measured on its weights.
+    Recipe(pacing="even", steady=True, footage=True),
     size=512,
     window=12,
     weight_bytes=2.5e9,
@@ -271,16 +275,20 @@ class MorphOptions(Diffusing):
         "Our best, or SOYO as published, for which --model auto is sd15 on a CUDA card with room.",
         choices=("default", "paper"),
     )
+    mask: Any = option(None, "An image, video or folder that is white where the style goes.", str)
     at: Sequence[float] | None = option(
         None, "The second at which each style is pure. Default: evenly spread.", list[float]
     )
     size: int | None = option(
-        None, "Shorter side. Default: at most 256 (pocket) or 512.", int, within=(1, 2160)
+        None,
+        f"Shorter side. Default: the source's, up to {LARGEST_FILM}; less for the paper preset.",
+        int,
+        within=(1, 2160),
     )
     frames: int | None = option(
         None, "Take the first N frames, or make N of a still.", int, within=(1, 2_000_000)
     )
-    window: int | None = option(None, "Frames computed together.", int, within=(1, 10**6))
+    window: int | None = option(None, "The most frames computed together.", int, within=(1, 10**6))
     pacing: str | None = option(None, "How alpha rises.", str, ("even", "asdm", "linear"))
     steps: int | None = option(None, "DDIM steps each way.", int, within=(1, MAX_DIFFUSION_STEPS))
     blend: str | None = option(None, "What two styles blend in.", str, ("keys", "outputs"))
@@ -293,10 +301,22 @@ class MorphOptions(Diffusing):
     adain_until: int | None = option(None, "t_A: AdaIN's last timestep.", int, (), (0, 1000))
     asdm_lambda: float | None = option(None, "How hard ASDM corrects.", float, (), (0, 1000))
     grain: float | None = option(None, "Noise for strokes to grow from.", float, (), (0, 0.2))
-    steady: bool | None = option(None, "Keep still parts and blank frames quiet.", bool)
+    steady: bool | None = option(
+        None, "Make strokes follow motion. Default: on, but for the paper.", bool
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.steady and self.cross_frame:
+            raise ValueError(
+                f"{spelt('steady')} paints frames one at a time, and {spelt('cross_frame')} needs "
+                "them together; choose one"
+            )
 
     def recipe(self, family: Family) -> Recipe:
         recipe = self.applied_to(PAPER if self.preset == "paper" else family.recipe)
+        if self.cross_frame:
+            recipe = replace(recipe, steady=False)
         if recipe.steps == 1 and not recipe.skip_first:
             raise ValueError(f"{spelt('steps')} must be at least 2 with the paper's schedule")
         return recipe

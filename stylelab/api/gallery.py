@@ -17,6 +17,7 @@ from stylelab.media import images, sheets
 from stylelab.media.clips import picture_files
 from stylelab.media.files import FOLDER, PathLike, check_output, kind_of
 from stylelab.media.images import ImageSource
+from stylelab.media.masks import load_mask
 from stylelab.media.pixels import to_tensor
 from stylelab.options import PaintOptions
 
@@ -137,7 +138,7 @@ def paint_all(
     names = [f"{photo}__{style}" for photo in photos for style in styles]
     inputs = images.file_names([*photo_list, *style_list, chosen.mask])
     if chosen.mask is not None:  # A broken mask is not the photos' fault.
-        images.load_mask(chosen.mask, images.image_shape(chosen.mask))
+        load_mask(chosen.mask, images.image_shape(chosen.mask))
     folder = None if output is None else check_folder(output, names, chosen.force, inputs)
     gallery, cells = Gallery(), {}
     side = sheets.cell_side(len(names))

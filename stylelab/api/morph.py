@@ -2,22 +2,24 @@
 
 import shutil
 import sys
-from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch import Tensor
 
+from stylelab.api.pictures import PAINTING_SIZE
 from stylelab.api.result import MorphResult
+from stylelab.beyond.bars import picture_in
 from stylelab.beyond.canvases import canvases
 from stylelab.beyond.coats import Easel
 from stylelab.beyond.faces import find_faces
-from stylelab.film.progress import showing_progress
+from stylelab.film.progress import announcement, canvases_of, painted_count, showing_progress
 from stylelab.film.renderer import Renderer
 from stylelab.film.resume import Checkpoints
-from stylelab.film.stream import Film
+from stylelab.film.stream import Film, working_shape
 from stylelab.film.timeline import linear_positions, unpaced
 from stylelab.film.windows import OVERLAP
 from stylelab.media import images
@@ -25,17 +27,19 @@ from stylelab.media.clips import Clip, ClipSource, even_times, open_clip
 from stylelab.media.encode import KINDS, save_video
 from stylelab.media.files import PathLike, check_output
 from stylelab.media.images import ImageSource
-from stylelab.media.pixels import on_white
+from stylelab.media.masks import open_masks
+from stylelab.media.pixels import from_levels, on_white
 from stylelab.media.probe import FPS
 from stylelab.models.loading import load_backbone
-from stylelab.ops.resize import Shape, area_of, cover, resize, scaled
-from stylelab.options import FAMILIES, PAPER, STABLE_DIFFUSION, MorphOptions, spelt
+from stylelab.ops.resize import Shape, area_of, cover, scaled
+from stylelab.options import LARGEST_FILM, PAPER, STABLE_DIFFUSION, MorphOptions, spelt
 from stylelab.runtime import explaining_memory_errors, pick_device, require_memory, smaller
 
-LARGEST_SIZE = max(family.size for family in FAMILIES)
 LONGEST_STILL = 86_400  # Seconds that `at` may make a still last.
+HELD_FRAMES = 80  # About how many wait in the stages. With no output, all are held.
+HELD_BYTES = 5  # Of memory, for each pixel of those.
+DISK_BYTES = 4  # For each pixel that is painted, until the film is whole.
 LATE = 0.5  # Seconds by which `at` may overrun a clip.
-DISK_BYTES = 4  # For each pixel of each frame, while it waits to be encoded.
 
 
 def open_source(source: ClipSource, chosen: MorphOptions) -> Clip:
@@ -70,14 +74,27 @@ def choose_model(clip: Clip, chosen: MorphOptions) -> PathLike:
     return "sd15" if needed <= free + torch.cuda.memory_reserved(device) else "pocket"
 
 
-def require_room(film: Film, canvas: Shape, path: Path | None) -> None:
+def require_room(film: Film, path: Path | None) -> None:
     backbone, clip = film.renderer.easel.backbone, film.clip
+    waiting = min(len(clip), HELD_FRAMES) if path else len(clip)
+    memory = HELD_BYTES * waiting * area_of(clip.shape)
     if backbone.device.type == "cpu":
-        pixels = min(film.window, len(clip)) * area_of(canvas)
-        require_memory(backbone.family.bytes_for(pixels, film.recipe.steps))
-    needed = DISK_BYTES * area_of(clip.shape) * len(clip)
-    if path and needed > shutil.disk_usage(path.parent).free:
-        raise OSError(f"{path}: the work needs {needed / 1e9:.1f} GB of free disk; {smaller()}")
+        together = 1 if film.recipe.steady else min(film.window, len(clip))
+        pixels = together * area_of(canvases_of(film)[-1])
+        memory += backbone.family.bytes_for(pixels, film.recipe.steps)
+    require_memory(memory)
+    disk = DISK_BYTES * area_of(film.working(clip.shape)) * painted_count(film)
+    if path and disk > shutil.disk_usage(path.parent).free:
+        raise OSError(f"{path}: the work needs {disk / 1e9:.1f} GB of free disk; {smaller()}")
+
+
+def faces_in(clip: Clip, easel: Easel) -> Tensor | None:
+    """Only a still's: in a video the detector would come and go, and the face flicker."""
+    if not (clip.still and easel.recipe.brush):
+        return None
+    image = on_white(next(clip.frames()))
+    picture = picture_in(image).crop(image) if easel.recipe.footage else image
+    return find_faces(picture).to(easel.backbone.device)
 
 
 def prepare(
@@ -87,25 +104,24 @@ def prepare(
     pick_device(chosen.device)
     clip = open_source(source, chosen)
     linear_positions(clip.times[:-1], len(styles), chosen.at)
-    longest = max(scaled(clip.shape, chosen.size or LARGEST_SIZE))
+    longest = max(scaled(clip.shape, chosen.size or PAINTING_SIZE))
     paintings = [images.load_style(style, longest).cpu() for style in styles]
-    largest = frame_shape(clip, chosen, LARGEST_SIZE)
-    mask = None if chosen.mask is None else images.load_mask(chosen.mask, largest).cpu()
+    masks = None if chosen.mask is None else open_masks(chosen.mask, clip, chosen.frames)
 
     backbone = load_backbone(choose_model(clip, chosen), chosen.device, chosen.precision)
     family, recipe = backbone.family, chosen.recipe(backbone.family)
-    clip = replace(clip, shape=frame_shape(clip, chosen, family.size))
-    mask = None if mask is None else resize(mask, clip.shape, "bilinear")
-    finest = max(clip.shape, canvases(recipe.brush, clip.shape)[-1])
+    shape = frame_shape(clip, chosen, LARGEST_FILM if recipe.footage else family.size)
+    clip, easel = replace(clip, shape=shape), Easel(backbone, recipe)
+    working = working_shape(shape, recipe, family)
+    finest = max(working, canvases(recipe.brush, working)[-1])
     paintings = [cover(painting, finest) for painting in paintings]
-    faces = None
-    if clip.still and recipe.brush:  # In a video the detector would come and go, and flicker.
-        faces = find_faces(on_white(next(clip.frames()))).to(backbone.device)
-    renderer = Renderer(Easel(backbone, recipe), paintings, chosen.seed, faces)
+    renderer = Renderer(easel, paintings, chosen.seed, faces_in(clip, easel))
     model = backbone.name, str(backbone.prompt.dtype), backbone.unet.conv_out.weight
-    checkpoints = Checkpoints(path, *model, recipe, chosen.seed, clip.shape, faces, *paintings)
-    film = Film(clip, renderer, chosen.window or family.window, mask, checkpoints)
-    require_room(film, finest, path)
+    checkpoints = Checkpoints(
+        path, *model, recipe, chosen.seed, working, renderer.faces, *paintings
+    )
+    film = Film(clip, renderer, chosen.window or family.window, masks, checkpoints)
+    require_room(film, path)
     return film
 
 
@@ -126,22 +142,21 @@ def morph(
     paintings = images.one_or_several(styles)
     if not paintings:
         raise ValueError("give at least one style")
-    inputs = images.file_names([*images.one_or_several(source), *paintings, chosen.mask])
+    sources, masks = images.one_or_several(source), images.one_or_several(chosen.mask)
+    inputs = images.file_names([*sources, *paintings, *masks])
     path = None if output is None else check_output(output, KINDS, chosen.force, inputs)
     film = prepare(source, paintings, path, chosen)
-    clip, backbone = film.clip, film.renderer.easel.backbone
-    if chosen.progress:
-        height, width = clip.shape
-        model = f"model {backbone.name} on {backbone.device}"
-        print(f"{len(clip)} frames, {width} x {height}, {model}", file=sys.stderr)
+    clip, model = film.clip, film.renderer.easel.backbone.name
     timeline = unpaced(clip.times[:-1], film.renderer.paintings, chosen.at)
-    with showing_progress(film, timeline, chosen.progress) as counted:
-        timeline = film.paced(timeline)
-        frames = deque(counted(film.frames(timeline)), None if output is None else 0)
-    if output is None:
-        clip = replace(clip, read=lambda _: iter(frames))
-    else:  # Every window is on disk by now, so this second pass only encodes.
-        save_video(film.frames(timeline), clip, output, chosen.force)
-        film.checkpoints.clear()
-        clip = open_clip(output, frames=len(clip))
-    return MorphResult(clip, timeline.positions.tolist(), backbone.name, path, inputs)
+    if chosen.progress:
+        print(announcement(film, timeline), file=sys.stderr)
+    with film.checkpoints.until_done(), showing_progress(film, timeline, chosen.progress) as count:
+        timeline, frames = film.run(timeline)
+        if output is None:
+            kept = list(count(frames))
+            clip = replace(clip, read=lambda _: map(from_levels, kept))
+        else:
+            workspace = film.checkpoints.folder
+            save_video(map(from_levels, count(frames)), clip, output, chosen.force, workspace)
+            clip = open_clip(output, frames=len(clip))
+    return MorphResult(clip, timeline.positions.tolist(), model, path, inputs)

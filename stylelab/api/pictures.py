@@ -6,12 +6,15 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from stylelab.api.result import Picture
+from stylelab.beyond.bars import picture_in
 from stylelab.beyond.coats import Easel, Style
 from stylelab.beyond.faces import find_faces
+from stylelab.beyond.finish import at_strength
 from stylelab.beyond.painter import Painter
 from stylelab.media import images
 from stylelab.media.images import ImageSource
-from stylelab.media.pixels import composite, without_holes
+from stylelab.media.masks import load_mask
+from stylelab.media.pixels import composite, on_white, without_holes
 from stylelab.models.loading import load_backbone
 from stylelab.ops.resize import area_of, scaled
 from stylelab.options import PaintOptions
@@ -37,7 +40,7 @@ class Photo:
 def read_photo(source: ImageSource, chosen: PaintOptions) -> Photo:
     shape = scaled(images.image_shape(source), chosen.size)
     require_memory(BYTES_PER_PIXEL * area_of(shape))
-    mask = None if chosen.mask is None else images.load_mask(chosen.mask, shape).cpu()
+    mask = None if chosen.mask is None else load_mask(chosen.mask, shape).cpu()
     return Photo(images.read_image(source, chosen.size).cpu(), mask)
 
 
@@ -55,9 +58,11 @@ def set_up(chosen: PaintOptions) -> Easel:
 def paint_photo(
     easel: Easel, photo: Photo, style: Style, seed: int, inputs: tuple[str, ...]
 ) -> PaintResult:
-    image = without_holes(photo.pixels).to(easel.backbone.device)
+    box = picture_in(on_white(photo.pixels))
+    image = without_holes(box.crop(photo.pixels)).to(easel.backbone.device)
     faces = find_faces(image, easel.brush.profiles)
     painter = Painter(easel, image[None], [style], image.new_ones(1, 1), faces, seed)
-    painted = painter.paint(in_full=True)[0].cpu()
+    painted = at_strength(painter.paint(in_full=True)[0], image, easel.recipe.strength)
+    painted = box.paste(painted.cpu(), photo.pixels[:3])
     alpha = photo.pixels[3] if len(photo.pixels) == 4 else None
     return PaintResult(composite(painted, photo.pixels[:3], photo.mask), alpha, inputs)

@@ -14,9 +14,12 @@ from stylelab.media.clips import Clip
 from stylelab.media.encode import KINDS, save_video
 from stylelab.media.files import PathLike, check_output
 from stylelab.media.pixels import on_white
-from stylelab.ops.resize import shape_of
+from stylelab.ops.resize import area_of, resize, shape_of, within
+from stylelab.runtime import require_memory
 
 LONGEST_PREVIEW = 600  # Frames. A longer result shows in a notebook as a film strip alone.
+PREVIEW_SIDE = 512  # A notebook's video is shrunk to this square's area.
+FRAME_BYTES = 12  # For a pixel of three floats.
 STRIP = 5  # Frames in that strip.
 
 
@@ -53,7 +56,11 @@ class MorphResult:
     @cached_property
     def frames(self) -> Tensor:
         """(N, 3, H, W) on the CPU. If there was an `output`, they are read back from it."""
-        return torch.stack([on_white(frame) for frame in self.clip.frames()])
+        require_memory(FRAME_BYTES * len(self.clip) * area_of(self.clip.shape))
+        frames = torch.empty(len(self.clip), 3, *self.clip.shape, device="cpu")
+        for index, frame in enumerate(self.clip.frames()):
+            frames[index] = on_white(frame)
+        return frames
 
     def save(self, path: PathLike, force: bool = False) -> Path:
         check_output(path, KINDS, force, self.inputs)
@@ -71,7 +78,9 @@ class MorphResult:
     def _repr_html_(self) -> str | None:
         if len(self.clip) > LONGEST_PREVIEW:
             return None
+        shape = within(self.clip.shape, PREVIEW_SIDE)
         with tempfile.TemporaryDirectory() as folder:
-            preview = self.save(Path(folder, "preview.mp4"))
+            frames = (resize(frame, shape) for frame in self.clip.frames())
+            preview = save_video(frames, self.clip, Path(folder, "preview.mp4"))
             data = base64.b64encode(preview.read_bytes()).decode()
         return f'<video controls loop muted autoplay src="data:video/mp4;base64,{data}"></video>'

@@ -18,6 +18,7 @@ from stylelab.beyond.sort import match_ranks, sort
 from stylelab.media import images
 from stylelab.media.files import PathLike, check_output
 from stylelab.media.images import ImageSource
+from stylelab.media.masks import load_mask
 from stylelab.media.pixels import composite, without_holes
 from stylelab.models.features import SMALLEST
 from stylelab.ops.resize import area_of, cover, resize, scaled, shape_of, shrunk, with_area
@@ -128,7 +129,7 @@ def shuffle(
 
     photo = images.read_image(content, size).cpu()
     painting = images.load_style(style, max(shape))
-    mask = None if chosen.mask is None else images.load_mask(chosen.mask, shape).cpu()
+    mask = None if chosen.mask is None else load_mask(chosen.mask, shape).cpu()
     made = method.run(without_holes(photo).to(device), painting.to(device), chosen)
     image = composite(made.image.cpu(), photo[:3], mask)
     alpha = photo[3] if len(photo) == 4 else None

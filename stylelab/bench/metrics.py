@@ -2,21 +2,27 @@
 
 from collections.abc import Callable
 from functools import cache
+from statistics import fmean
 from typing import Any
 
+import cv2
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from stylelab.media.pixels import to_pil
 from stylelab.models.features import frozen, imagenet_normalised, lpips
 from stylelab.models.weights import load_weights, local, unavailable
 from stylelab.ops.resize import resize
+from stylelab.ops.warp import warp
 from stylelab.runtime import mixed_precision
 
 FEWEST_FOR_FID = 200  # Results. From fewer, the figure is mostly bias.
 INCEPTION_SHAPE, EMBEDDER_SHAPE, MARKS_SHAPE = (299, 299), (224, 224), (448, 448)
 TINY = 1e-12  # Keeps a blank or unchanging clip from dividing by zero.
+FARNEBACK = (0.5, 4, 13, 5, 5, 1.1, 0)  # OpenCV's arguments, in its order.
+FOLLOWED = 0.03  # Warp error counts a pixel if the warped source is this near to the source.
 EMBEDDERS = {"clip": "openai/clip-vit-base-patch32", "dinov2": "facebook/dinov2-small"}
 CLIP_COLOURS = ((0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711))
 
@@ -128,6 +134,27 @@ def crispness(frames: Tensor) -> float:
     """The middle frame's sharpness over that of the two ends."""
     first, middle, last = sharpness(frames[[0, len(frames) // 2, -1]])
     return float(2 * middle / (first + last + TINY))
+
+
+def farneback_flow(image: Tensor, other: Tensor) -> Tensor:
+    def grey(picture: Tensor) -> np.ndarray:
+        return cv2.cvtColor(np.asarray(to_pil(picture)), cv2.COLOR_RGB2GRAY)
+
+    flow = cv2.calcOpticalFlowFarneback(grey(image), grey(other), None, *FARNEBACK)  # type: ignore[call-overload]
+    return torch.from_numpy(flow).permute(2, 0, 1).to(image.device)
+
+
+def warp_error(results: Tensor, sources: Tensor) -> float:
+    """Flicker, in levels of 255: how far each result is from the last one, moved as the source
+    moved, where the source can be followed. The judge's flow is not the one that `morph` uses."""
+    errors = []
+    for now in range(1, len(sources)):
+        flow = farneback_flow(sources[now], sources[now - 1])
+        followed = (warp(sources[now - 1], flow) - sources[now]).abs().mean(0) < FOLLOWED
+        if followed.any():
+            error = (warp(results[now - 1], flow) - results[now]).abs().mean(0)
+            errors.append(float(error[followed].mean()))
+    return 255 * fmean(errors) if errors else 0.0
 
 
 def style_loss(frames: list[Tensor], styles: list[Tensor]) -> float:

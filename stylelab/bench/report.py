@@ -28,6 +28,8 @@ HEADINGS = {
     "crispness": "Crispness",
     "end_lpips": "LPIPS at the ends",
     "end_gram": "Gram distance at the ends",
+    "warp": "Warp error",
+    "sharpness": "Sharpness at the end",
 }
 WHOLE = {"shuffle": 800, "morph": 500}  # Cases in each paper's protocol.
 

@@ -21,6 +21,7 @@ from stylelab.film.renderer import Renderer
 from stylelab.film.stream import Film
 from stylelab.film.timeline import unpaced
 from stylelab.media.clips import open_clip
+from stylelab.media.pixels import from_levels
 from stylelab.options import PAPER, Recipe
 from stylelab.soyo.adain import dual_adain
 from stylelab.soyo.pipeline import pair_weights
@@ -90,8 +91,8 @@ def filmed(context: Context, frames: Tensor, styles: Tensor, recipe: Recipe, cou
     # Only the paper's schedule is shared; a brush's inversions are quick, and its own.
     easel = Easel(context.model, recipe, go_up if recipe.brush else context.invert)
     film = Film(clip, Renderer(easel, list(styles), context.settings["seed"]), window=count)
-    timeline = film.paced(unpaced(clip.times[:-1], list(styles)))
-    return torch.stack(list(film.frames(timeline))).to(context.device)
+    _, results = film.run(unpaced(clip.times[:-1], list(styles)))
+    return from_levels(torch.stack(list(results))).to(context.device)
 
 
 def soyo(context: Context, frames: Tensor, styles: Tensor, **changes: Any) -> Tensor:
@@ -138,4 +139,5 @@ MORPH_ROWS: dict[str, Method] = {
     "crossfade": crossfade,
     "ours": ours,
     "ours-keys": partial(ours, blend="keys"),
+    "ours-unsteady": partial(ours, steady=False),
 }

@@ -86,6 +86,8 @@ def measure_film(
         "crispness": metrics.crispness(still),
         "end_lpips": float(distances[ENDS].mean()),
         "end_gram": float(gram_distance(end_grams, styles.grams).mean()),
+        "warp": metrics.warp_error(result, content),
+        "sharpness": 255 * float(metrics.sharpness(result[-1:])),
     }
 
 

@@ -1,6 +1,6 @@
 """The sizes at which a picture is painted. A side here is that of a square of the same area."""
 
-from stylelab.ops.resize import Shape, side_of, with_area
+from stylelab.ops.resize import Shape, side_of, with_area, within
 from stylelab.options import BRUSHES
 
 FULL = 512  # The side of every brush's last canvas.
@@ -21,4 +21,4 @@ def canvases(brush: str | None, shape: Shape, in_full: bool = False) -> list[Sha
 
 
 def detail_canvas(shape: Shape) -> Shape:
-    return with_area(shape, min(side_of(shape), DETAIL) ** 2)
+    return within(shape, DETAIL)

@@ -14,6 +14,7 @@ from torch import Tensor
 from stylelab.beyond import drawings
 from stylelab.beyond.canvases import SMALL, canvases, detail_canvas
 from stylelab.beyond.coats import Easel, Style
+from stylelab.beyond.finish import GENTLEST, enlarged, finer_than
 from stylelab.beyond.grain import grain, without_grid
 from stylelab.beyond.palette import luma, with_colours_of
 from stylelab.beyond.passes import can_glance
@@ -22,7 +23,6 @@ from stylelab.ops.statistics import channel_statistics, mix, plainness
 from stylelab.options import PAPER
 from stylelab.soyo.adain import adain
 
-GENTLEST = 0.25  # The least strength the model knows. Below it, the result fades to the source.
 DETAIL_CONTRAST = 0.04  # Above about this local contrast, a place counts as detail.
 DETAIL_WIDTH = 5  # Pixels. Changes finer than this are detail.
 DETAIL_REACH = 12  # Pixels over which that contrast is averaged.
@@ -30,18 +30,12 @@ FACE_UNDERCOAT = 0.2  # How much of the earlier coats shows on a face.
 FACE_GRAIN = 0.25  # How much of the grain falls on a face.
 DRAWING_GRAIN = 0.5  # The same for a drawing, whose paper more would speckle.
 LATER_GRAIN = 0.45  # The same for a later coat, which has strokes to grow from already.
-SOURCE_DETAIL = 0.5  # How much of what is too fine for any canvas comes back from the source.
 
 
 def detail_in(images: Tensor) -> Tensor:
     """A small map that is 0 in a clear sky, and rises to 1 on lettering, twigs and eyes."""
     grey = resize(luma(images), with_area(shape_of(images), SMALL**2), "bilinear")
     return 1 - plainness(grey, DETAIL_CONTRAST, DETAIL_WIDTH, DETAIL_REACH)
-
-
-def finer_than(images: Tensor, canvas: Shape) -> Tensor:
-    """The detail that would be lost on that canvas."""
-    return images - resize(resize(images, canvas), shape_of(images))
 
 
 @dataclass
@@ -55,6 +49,7 @@ class Painter:
     faces: Tensor | None = None
     seed: int = 0
     stop_after: int | None = None  # Steps, for a preview.
+    grains: Sequence[Tensor] = ()  # Each takes the place of the seed's, on a canvas of its shape.
 
     @cached_property
     def drawn(self) -> Tensor:
@@ -76,11 +71,17 @@ class Painter:
             return 1.0
         return 1 - (1 - share) * resize(self.faces, canvas, "bilinear")
 
+    def grain_on(self, canvas: Shape) -> Tensor:
+        for given in self.grains:
+            if shape_of(given) == canvas:
+                return given
+        return grain(canvas, torch.Generator().manual_seed(self.seed))
+
     def grained(self, images: Tensor, share: float) -> Tensor:
         if not self.easel.recipe.grain:
             return images.clamp(0, 1)
         canvas = shape_of(images)
-        noise = grain(canvas, torch.Generator().manual_seed(self.seed)).to(images.device)
+        noise = self.grain_on(canvas).to(images.device)
         amount = share * self.easel.recipe.grain * self.on_faces(FACE_GRAIN, canvas)
         if self.draws:
             amount = amount * (1 - (1 - DRAWING_GRAIN) * self.drawn)
@@ -99,10 +100,10 @@ class Painter:
         """The last coat enlarged. On faces and other detail, the source shows through it."""
         source = self.source(canvas)
         detail = self.easel.brush.detail * finer_than(source, shape_of(painted))
-        enlarged = resize(painted, canvas) + detail
+        last_coat = resize(painted, canvas) + detail
         recoloured = adain(source, *channel_statistics(painted))
         on_detail = 1 - (1 - self.easel.brush.cover) * resize(detail_in(source), canvas, "bilinear")
-        return recoloured.lerp(enlarged, on_detail * self.on_faces(FACE_UNDERCOAT, canvas))
+        return recoloured.lerp(last_coat, on_detail * self.on_faces(FACE_UNDERCOAT, canvas))
 
     def on_paper(self, painted: Tensor) -> Tensor:
         papers = torch.stack([style.paper for style in self.styles])
@@ -118,8 +119,7 @@ class Painter:
             # At the paper's strength the injected layers skip self-attention and its squared cost.
             texture = self.coat(self.undercoat(painted, larger), PAPER.strength)
             painted = resize(painted, larger) + finer_than(texture, canvas)
-        detail = finer_than(luma(self.frames), shape_of(painted))
-        return (resize(painted, shape) + SOURCE_DETAIL * detail).clamp_(0, 1)
+        return enlarged(painted, self.frames).clamp(0, 1)
 
     @torch.no_grad()
     def paint(self, in_full: bool = False) -> Tensor:
@@ -136,6 +136,4 @@ class Painter:
         painted = self.at_own_size(painted)
         if recipe.keep_colours:
             painted = with_colours_of(self.frames, painted)
-        if recipe.strength < GENTLEST:
-            painted = self.frames.lerp(painted, recipe.strength / GENTLEST)
         return painted

@@ -9,6 +9,7 @@ from scipy.interpolate import PchipInterpolator
 from torch import Tensor
 
 from stylelab.models.pocket_vgg import pocket_vgg, squared_distance
+from stylelab.runtime import mixed_precision
 
 ROUGH, CLOSE = 5, 9  # Previews in the first and the second measurement, which share their ends.
 PROBES = ROUGH + CLOSE - 2
@@ -24,7 +25,8 @@ def visible_change(frames: Tensor) -> np.ndarray:
     by_scale = []
     for scale in SCALES:
         shrunk = F.avg_pool2d(frames, scale, ceil_mode=True)
-        places = torch.cat([network.places(network(frame)) for frame in shrunk])
+        with mixed_precision(frames.device):
+            places = torch.cat([network.places(network(frame)) for frame in shrunk])
         by_scale.append(squared_distance(places[:-1], places[1:]))
     return torch.stack(by_scale).sum(0).sqrt().cpu().numpy()
 

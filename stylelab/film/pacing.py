@@ -11,10 +11,12 @@ from stylelab.film import even
 from stylelab.film.frames import Frame
 from stylelab.film.renderer import Render, Renderer
 from stylelab.film.timeline import Timeline
+from stylelab.ops.resize import resize, shape_of, within
 from stylelab.soyo import asdm
 
 Curves = Callable[[int], np.ndarray]  # From the position at which a transition starts to its curve.
 
+PROBE_SIDE = 256  # Of the previews' square. Smaller ones misjudge the balance.
 CURVE_POINTS = 257  # Enough that straight lines between them pass for the smooth curve.
 DIGITS = 9  # Rounding keeps a frame that should be pure from needing a second style.
 
@@ -30,11 +32,14 @@ def paced(timeline: Timeline, curves: Curves) -> Timeline:
 
 def even_curves(timeline: Timeline, renderer: Renderer, image: Tensor) -> Curves:
     """Each transition is measured on previews of this one image."""
+    if renderer.easel.recipe.brush:  # A first coat changes at the same pace as the whole.
+        image = resize(image, within(shape_of(image), PROBE_SIDE)).clamp(0, 1)
 
     def curve(start: int) -> np.ndarray:
         def preview(alphas: np.ndarray) -> Tensor:
             with renderer.easel.frames_apart():
-                return renderer(image[None], timeline.weights(start + alphas), even.PROBE_STEPS)
+                weights = timeline.weights(start + alphas)
+                return renderer(image[None], weights, stop_after=even.PROBE_STEPS)
 
         alphas, changes = even.probe(preview)
         return even.even_curve(alphas, changes, CURVE_POINTS)
@@ -47,8 +52,9 @@ def preview_distances(renderer: Renderer) -> Render:
     easel = renderer.easel
     signatures = asdm.style_signature(torch.stack(renderer.paintings).to(easel.backbone.device))
 
-    def measure(frames: Tensor, weights: Tensor) -> Tensor:
-        previews = renderer(frames, weights, asdm.preview_steps(easel.recipe.steps))
+    def measure(frames: Tensor, weights: Tensor, *grains: Tensor) -> Tensor:
+        steps = asdm.preview_steps(easel.recipe.steps)
+        previews = renderer(frames, weights, *grains, stop_after=steps)
         return asdm.style_distances(previews, signatures).cpu()
 
     return measure

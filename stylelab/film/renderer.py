@@ -1,15 +1,18 @@
 """The one thing that a film asks of the model: these frames, under these style weights."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from torch import Tensor
 
 from stylelab.beyond.coats import Easel, Style
 from stylelab.beyond.painter import Painter
 
-# From (N, 3, H, W) frames and (N, styles) weights to N results. A lone frame is given every row.
-Render = Callable[[Tensor, Tensor], Tensor]
+
+class Render(Protocol):
+    def __call__(self, frames: Tensor, weights: Tensor, /, *grains: Tensor) -> Tensor:
+        """N results for (N, 3, H, W) frames and (N, styles) weights. A lone frame is given every
+        row. `grains` take the place of the seed's, on the canvases of their shapes."""
 
 
 @dataclass
@@ -28,7 +31,9 @@ class Renderer:
                 self.in_use[index] = self.easel.style(self.paintings[index])
         return [self.in_use[index] for index in wanted]
 
-    def __call__(self, frames: Tensor, weights: Tensor, stop_after: int | None = None) -> Tensor:
+    def __call__(
+        self, frames: Tensor, weights: Tensor, *grains: Tensor, stop_after: int | None = None
+    ) -> Tensor:
         """With `stop_after`, previews made in so many steps."""
         count, device = len(weights), self.easel.backbone.device
         used = weights.any(0).nonzero()[:, 0].tolist()
@@ -36,5 +41,7 @@ class Renderer:
             weights = weights[:1]
         frames, weights = frames.to(device), weights[:, used].to(device)
         styles = self.styles(used)
-        painter = Painter(self.easel, frames, styles, weights, self.faces, self.seed, stop_after)
+        painter = Painter(
+            self.easel, frames, styles, weights, self.faces, self.seed, stop_after, grains
+        )
         return painter.paint().expand(count, -1, -1, -1)

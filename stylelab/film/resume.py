@@ -2,13 +2,15 @@
 
 import hashlib
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from safetensors.torch import load_file, save
 from torch import Tensor
 
 from stylelab.film.renderer import Render
-from stylelab.media.files import writing
+from stylelab.media.files import DRAFT, writing
 
 
 def digest(*parts: object) -> str:
@@ -26,6 +28,7 @@ class Checkpoints:
     With no output there is nothing to resume, and nothing is kept."""
 
     def __init__(self, output: Path | None = None, *settings: object) -> None:
+        output = output and output.resolve()
         self.folder = output and output.with_name(f".stylelab-resume-{digest(output.name)[:8]}")
         self.settings = digest(*settings)
 
@@ -40,13 +43,25 @@ class Checkpoints:
             if path.exists():
                 return load_file(path)["result"]
             result = render(*inputs)
-            folder.mkdir(exist_ok=True)
             with writing(path, force=True) as draft:
                 draft.write_bytes(save({"result": result.contiguous()}))
             return result
 
         return remembering
 
-    def clear(self) -> None:
-        if self.folder and self.folder.exists():
-            shutil.rmtree(self.folder)
+    @contextmanager
+    def until_done(self) -> Iterator[None]:
+        """The folder exists inside this block. It outlasts the block only if that fails."""
+        if self.folder is None:
+            yield
+            return
+        self.folder.mkdir(exist_ok=True)
+        for draft in self.folder.glob(DRAFT + "*"):  # What a killed run was writing.
+            shutil.rmtree(draft)
+        try:
+            yield
+        except BaseException:
+            if not any(self.folder.iterdir()):
+                self.folder.rmdir()
+            raise
+        shutil.rmtree(self.folder)

@@ -1,22 +1,37 @@
-"""A film is a stream of frames passing through stages, each of which holds only a few."""
+"""A film is a stream of frames passing through stages, each of which holds only a few.
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
-from itertools import islice
+read, without bars -> motion and cuts -> fades undone -> painted -> finished at its own size
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import repeat
 
 from torch import Tensor
 
-from stylelab.film import pacing, steady
-from stylelab.film.frames import Frame, frames_of
-from stylelab.film.renderer import Render, Renderer
+from stylelab.beyond.canvases import canvases
+from stylelab.film import fades, framing, pacing, shots, steady
+from stylelab.film.frames import Frame, peek
+from stylelab.film.renderer import Renderer
 from stylelab.film.resume import Checkpoints
 from stylelab.film.timeline import Timeline
 from stylelab.film.windows import OVERLAP, Window, rendered, windows
 from stylelab.media.clips import Clip
-from stylelab.media.pixels import composite, from_levels, to_levels
-from stylelab.options import Recipe
+from stylelab.media.masks import read_masks
+from stylelab.media.pixels import from_levels, to_levels
+from stylelab.ops.resize import Shape, area_of, scaled
+from stylelab.options import Family, Recipe
 
-PROBE_WITHIN = 100  # Frames; decoding to the middle of a long clip would delay the start.
+PROBE_WITHIN = 12  # Frames. Those before the one that even pacing measures must wait in memory.
+
+
+def working_shape(shape: Shape, recipe: Recipe, family: Family) -> Shape:
+    """The size at which a picture of this shape is painted, and followed."""
+    if not recipe.footage:
+        return shape
+    largest = canvases(recipe.brush, shape)[-1] if recipe.brush else scaled(shape, family.size)
+    return min(shape, largest, key=area_of)
 
 
 @dataclass
@@ -24,7 +39,7 @@ class Film:
     clip: Clip
     renderer: Renderer
     window: int
-    mask: Tensor | None = None
+    masks: Clip | None = None
     checkpoints: Checkpoints = field(default_factory=Checkpoints)
 
     @property
@@ -35,37 +50,44 @@ class Film:
     def plan(self) -> list[Window]:
         return windows(len(self.clip), self.window, OVERLAP if self.recipe.cross_frame else 0)
 
-    def through(self, render: Render, timeline: Timeline, purpose: str) -> Iterator[Frame]:
-        frames = frames_of(self.clip)
-        if self.recipe.steady:
-            frames = steady.without_sensor_noise(frames)
-        render = self.checkpoints.resumable(render, purpose)
-        return rendered(frames, render, timeline, self.plan, self.clip.still)
+    def working(self, shape: Shape) -> Shape:
+        return working_shape(shape, self.recipe, self.renderer.easel.backbone.family)
 
-    def paced(self, timeline: Timeline) -> Timeline:
+    def prepared(self) -> Iterator[Frame]:
+        frames = framing.pictures_of(self.clip, self.working, bars=self.recipe.footage)
+        if self.recipe.footage or self.recipe.steady:
+            frames = shots.standing_still(frames) if self.clip.still else shots.with_motion(frames)
+        return fades.unfaded(frames) if self.recipe.footage else frames
+
+    def paced(self, timeline: Timeline) -> tuple[Timeline, Iterator[Frame]]:
+        """The timeline with its transitions bent, and the frames, ready to be painted."""
+        frames = self.prepared()
         if self.recipe.pacing == "linear" or not timeline.transitions():
-            return timeline
-        if self.recipe.pacing == "asdm":
-            measured = self.through(pacing.preview_distances(self.renderer), timeline, "asdm")
+            return timeline, frames
+        if self.recipe.pacing == "asdm":  # It previews the whole clip, so that is read twice.
+            measure = self.checkpoints.resumable(pacing.preview_distances(self.renderer), "asdm")
+            measured = rendered(self.prepared(), measure, timeline, self.plan, self.clip.still)
             curves = pacing.asdm_curves(timeline, measured, self.recipe.asdm_lambda)
         else:
-            middle = min(len(self.clip) // 2, PROBE_WITHIN)
-            frame = next(islice(frames_of(self.clip), middle, None))
+            frame, frames = peek(frames, min(len(self.clip) // 2, PROBE_WITHIN))
             curves = pacing.even_curves(timeline, self.renderer, frame.image)
-        return pacing.paced(timeline, curves)
+        return pacing.paced(timeline, curves), frames
 
-    def frames(self, timeline: Timeline) -> Iterator[Tensor]:
-        def in_levels(images: Tensor, weights: Tensor) -> Tensor:
-            return to_levels(self.renderer(images, weights)).cpu()  # A quarter of the disk.
+    def painted(self, frames: Iterator[Frame], timeline: Timeline) -> Iterator[Frame]:
+        def in_bytes(*inputs: Tensor) -> Tensor:
+            return to_levels(self.renderer(*inputs)).cpu()  # A quarter of the disk.
 
-        frames = as_floats(self.through(in_levels, timeline, "frames"))
-        if self.recipe.steady:
-            frames = steady.averaged_where_still(frames, timeline)
-            frames = steady.blank_where_blank(frames)
-        for frame in frames:
-            yield from_levels(to_levels(composite(frame.image, frame.source, self.mask)))
+        def render(*inputs: Tensor) -> Tensor:
+            return from_levels(self.checkpoints.resumable(in_bytes, "frames")(*inputs))
 
+        if not self.recipe.steady:
+            return rendered(frames, render, timeline, self.plan, self.clip.still)
+        sizes, seed = partial(canvases, self.recipe.brush), self.renderer.seed
+        return steady.following_motion(frames, render, timeline, sizes, seed, self.clip.still)
 
-def as_floats(frames: Iterable[Frame]) -> Iterator[Frame]:
-    for frame in frames:
-        yield replace(frame, image=from_levels(frame.image))
+    def run(self, timeline: Timeline) -> tuple[Timeline, Iterator[Tensor]]:
+        """The paced timeline, and the finished frames in bytes, each made as it is asked for."""
+        timeline, frames = self.paced(timeline)
+        masks = repeat(None) if self.masks is None else read_masks(self.masks, self.clip.shape)
+        finish = partial(framing.finished, strength=self.recipe.strength)
+        return timeline, map(finish, self.painted(frames, timeline), masks)

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import groupby, islice
 from typing import TypeVar
 
 import torch
+from torch import Tensor
 
 from stylelab.film.frames import Frame
 from stylelab.film.renderer import Render
@@ -50,8 +51,11 @@ def rendered(
 ) -> Iterator[Frame]:
     """Each frame, with what `render` made of it as its image."""
     for window, held in zip(plan, in_windows(frames, plan), strict=True):
-        different = held[:1] if still else held
-        images = torch.stack([frame.image for frame in different])
-        results = render(images, timeline.weights(timeline.positions[window.span]))
+        results: list[Tensor] = []
+        for _, alike in groupby(held, lambda frame: frame.box):  # Bars can come and go.
+            batch = list(alike)
+            images = torch.stack([frame.image for frame in (batch[:1] if still else batch)])
+            positions = timeline.positions[[frame.number for frame in batch]]
+            results += render(images, timeline.weights(positions))
         for frame, result in zip(held[window.kept], results[window.kept], strict=True):
             yield replace(frame, image=result)

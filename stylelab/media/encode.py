@@ -146,10 +146,16 @@ def write_folder(path: Path, frames: Iterator[Tensor], clip: Clip) -> None:
         to_pil(image).save(path / f"frame_{number:06d}.png", compress_level=3)
 
 
-def save_video(frames: Iterable[Tensor], clip: Clip, output: PathLike, force: bool = False) -> Path:
+def save_video(
+    frames: Iterable[Tensor],
+    clip: Clip,
+    output: PathLike,
+    force: bool = False,
+    workspace: Path | None = None,
+) -> Path:
     """Write `frames` with the timing and sound of `clip`; the output's ending picks the format."""
     path = check_output(output, KINDS, force)
     write = {FOLDER: write_folder, ".gif": write_gif}.get(kind_of(output), write_film)
-    with writing(path, force) as draft:
+    with writing(path, force, workspace) as draft:
         write(draft, iter(frames), clip)
     return path

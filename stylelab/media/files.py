@@ -12,6 +12,7 @@ from stylelab.options import spelt
 PathLike = str | os.PathLike[str]
 
 FOLDER = "/"
+DRAFT = ".stylelab-"  # How the name of a folder that holds a draft begins.
 FRAME = re.compile(r"frame_\d{6}\.png")
 
 
@@ -59,10 +60,10 @@ def check_output(
 
 
 @contextmanager
-def writing(path: Path, force: bool) -> Iterator[Path]:
-    """A draft file or folder beside `path` that takes its name only once it is whole."""
+def writing(path: Path, force: bool, workspace: Path | None = None) -> Iterator[Path]:
+    """A draft file or folder, beside `path` or in `workspace`, that takes its name once whole."""
     path = path.resolve()
-    with tempfile.TemporaryDirectory(prefix=".stylelab-", dir=path.parent) as scratch:
+    with tempfile.TemporaryDirectory(prefix=DRAFT, dir=workspace or path.parent) as scratch:
         draft = Path(scratch, "draft" + path.suffix)
         try:
             yield draft

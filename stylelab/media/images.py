@@ -23,7 +23,6 @@ ImageSource = PathLike | Image.Image | Tensor
 MAX_PIXELS = 300_000_000
 BYTES_PER_PIXEL = 32  # Of memory, while an image is decoded and converted.
 ROUNDING = 1e-3  # How far outside [0, 1] a tensor's values may stray.
-UNPAINTED = 0.01  # A mask whose visible colour is darker than this says everything in its alpha.
 PREVIEW_SIDE = 1200  # The most pixels a side that a notebook is given.
 FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "GIF", "AVIF", "HEIF", "BMP")
 SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff", ".avif", ".heic", ".gif", ".bmp")
@@ -155,22 +154,6 @@ def load_style(source: ImageSource, at_most: int) -> Tensor:
         left, top, right, bottom = box
         image = image[:, top:bottom, left:right]
     return on_white(image)
-
-
-def load_mask(source: ImageSource, shape: Shape) -> Tensor:
-    """(H, W) weights: white is stylised; black or transparent is left alone."""
-    if isinstance(source, Tensor):
-        source = source.float().reshape(-1, *shape_of(source))
-    own = image_shape(source)
-    if abs(own[0] * shape[1] - own[1] * shape[0]) > max(own) + max(shape):
-        raise ValueError(
-            f"{name_of(source)}: a {own[1]} x {own[0]} mask does not fit a {shape[1]} x {shape[0]} "
-            "picture; give it the same aspect ratio"
-        )
-    mask = resize(read_image(source, min(*own, *shape)), shape, "bilinear")
-    if len(mask) == 4 and (mask[:3] * mask[3]).max() < UNPAINTED:
-        return mask[3]
-    return (mask[:3].mean(0) * mask[3:].prod(0)).clamp(0, 1)
 
 
 def is_several(sources: object) -> bool:

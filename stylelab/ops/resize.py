@@ -25,6 +25,11 @@ def with_area(shape: Shape, area: float) -> Shape:
     return scaled(shape, zoom * min(shape))
 
 
+def within(shape: Shape, side: float) -> Shape:
+    """The same shape, or one shrunk to the area of a square of that side."""
+    return shape if side_of(shape) <= side else with_area(shape, side**2)
+
+
 def side_of(shape: Shape) -> float:
     """The side of a square of the same area."""
     return area_of(shape) ** 0.5
@@ -40,7 +45,9 @@ def resize(image: Tensor, shape: Shape, mode: str = "bicubic") -> Tensor:
 
 
 def local_mean(images: Tensor, side: int) -> Tensor:
-    return F.avg_pool2d(extended(images, side // 2), side, stride=1)
+    """The mean over the square around each pixel, for an odd side."""
+    rows = extended(images, side // 2).unfold(-2, side, 1).mean(-1)
+    return sum(rows.unfold(-1, side, 1).unbind(-1), start=rows.new_zeros(())) / side
 
 
 def blur(image: Tensor, width: float) -> Tensor:

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from stylelab.ops.resize import shape_of
+from stylelab.ops.resize import Shape, resize, shape_of
 
 
 def coordinates(like: Tensor) -> Tensor:
@@ -15,8 +15,11 @@ def coordinates(like: Tensor) -> Tensor:
     return torch.stack(torch.meshgrid(x, y, indexing="xy"))
 
 
-def warp(image: Tensor, field: Tensor) -> Tensor:
-    """S(x + D_x, y + D_y) of PixelShuffler's section 3.2: bilinear, with the border repeated."""
+def warp(image: Tensor, field: Tensor, mode: str = "bilinear") -> Tensor:
+    """S(x + D_x, y + D_y) of PixelShuffler's section 3.2, with the border repeated outwards.
+
+    `mode` is bilinear, or bicubic, which blurs less.
+    """
     height, width = shape_of(image)
     source = coordinates(field) + field
     if not field.requires_grad and torch.equal(field, field.round()):
@@ -29,13 +32,24 @@ def warp(image: Tensor, field: Tensor) -> Tensor:
     grid = grid.permute(1, 2, 0)[None]
     if image.device.type == "mps":  # It has no border padding.
         limit = grid.new_tensor([1 - 1 / width, 1 - 1 / height])
-        return F.grid_sample(image[None], grid.clamp(-limit, limit), align_corners=False)[0]
-    return F.grid_sample(image[None], grid, padding_mode="border", align_corners=False)[0]
+        return F.grid_sample(image[None], grid.clamp(-limit, limit), mode, align_corners=False)[0]
+    if mode == "bicubic" and grid.shape[1] % 2 == 0:  # A CPU gives each of a batch one core.
+        images, grids = image.expand(2, -1, -1, -1), torch.cat(grid.chunk(2, dim=1))
+        halves = F.grid_sample(images, grids, mode, padding_mode="border", align_corners=False)
+        return torch.cat(list(halves), dim=1)
+    return F.grid_sample(image[None], grid, mode, padding_mode="border", align_corners=False)[0]
 
 
 def compose(first: Tensor, second: Tensor) -> Tensor:
     """The one field that does what warping by `first` and then by `second` does."""
     return second + warp(first, second)
+
+
+def resize_field(field: Tensor, shape: Shape) -> Tensor:
+    """The same motion in a picture of another size."""
+    height, width = shape_of(field)
+    zoom = field.new_tensor([shape[1] / width, shape[0] / height])
+    return resize(field * zoom[:, None, None], shape, "bilinear")
 
 
 def field_from_indices(indices: Tensor, style_width: int) -> Tensor:

@@ -10,13 +10,12 @@ from typing import Any
 import torch
 from safetensors.torch import save_file
 
-from stylelab.media.files import existing_file, writing
+from stylelab.media.files import DRAFT, existing_file, writing
 from stylelab.models.pocket import build_scheduler
 from stylelab.options import spelt
 from stylelab.training.learner import Learner
 
 CHECKPOINT = "checkpoint.pt"
-DRAFT = ".stylelab-"  # How `writing` names what a killed run leaves behind.
 
 Settings = dict[str, Any]  # What must not change between runs, under the name an error gives it.
 

@@ -1,0 +1,96 @@
+"""Find the black bars around a letterboxed or pillarboxed picture.
+
+A night sky is black too. What marks a bar is a long straight edge, and a twin on the far side.
+"""
+
+from typing import NamedTuple
+
+from torch import Tensor
+
+from stylelab.ops.resize import Shape, shape_of
+
+BLACK = 0.07  # Compression leaves a bar about this bright in places.
+DIM_BLACK = 0.25  # In a dim frame the bound is this share of its mean, so a fade keeps its bars.
+DARKEST_LIT = 1.5 / 255  # However dim the frame is.
+SPECKS = 0.03  # The share of a bar's line that may be lit.
+SUBTITLES = 0.15  # The share of a whole bar that may be lit.
+EDGE = 0.5  # The share of the picture's first lines that must be lit.
+RINGING = 3  # Lines over which compression spreads that edge.
+THINNEST, THICKEST = 0.01, 0.4  # Of the frame, for one bar.
+
+
+class Box(NamedTuple):
+    """Where the picture is, within its frame."""
+
+    rows: slice
+    columns: slice
+
+    @property
+    def shape(self) -> Shape:
+        return self.rows.stop - self.rows.start, self.columns.stop - self.columns.start
+
+    def crop(self, image: Tensor) -> Tensor:
+        return image[..., self.rows, self.columns]
+
+    def paste(self, picture: Tensor, frame: Tensor) -> Tensor:
+        if self.shape == shape_of(frame):
+            return picture
+        pasted = frame.clone()
+        self.crop(pasted).copy_(picture)
+        return pasted
+
+
+def whole(shape: Shape) -> Box:
+    return Box(slice(0, shape[0]), slice(0, shape[1]))
+
+
+def lit_lines(image: Tensor) -> tuple[Tensor, Tensor]:
+    """The share of each row, and of each column, that is not black."""
+    brightness = image.amax(0)
+    black = (DIM_BLACK * brightness.mean()).clamp(DARKEST_LIT, BLACK)
+    lit = (brightness > black).float()
+    return lit.mean(1), lit.mean(0)
+
+
+def first_bar(lit: Tensor) -> int:
+    """How many black lines come before a straight edge; 0 if there is no such edge."""
+    black = int(((lit > SPECKS).cumsum(0) == 0).sum())
+    is_edge = (lit[black : black + RINGING] > EDGE).tolist()
+    if True not in is_edge:
+        return 0
+    thickness = black + is_edge.index(True)
+    return thickness if THINNEST <= thickness / len(lit) <= THICKEST and black else 0
+
+
+def is_barred(lit: Tensor, span: slice) -> bool:
+    """Whether the lines on both sides of a span are black, but for subtitles."""
+    bars = lit[: span.start], lit[span.stop :]
+    return all(bar.mean() < SUBTITLES for bar in bars if len(bar))
+
+
+def span_between_bars(lit: Tensor) -> slice:
+    before, after = first_bar(lit), first_bar(lit.flip(0))
+    # Subtitles or a dark scene can hide one edge, and then the other speaks for both.
+    span = slice(before or after, len(lit) - (after or before))
+    return span if is_barred(lit, span) else slice(0, len(lit))
+
+
+def picture_in(image: Tensor) -> Box:
+    rows, columns = lit_lines(image)
+    return Box(span_between_bars(rows), span_between_bars(columns))
+
+
+def held_span(lit: Tensor, held: slice) -> slice:
+    """The span of the last frame, unless this one plainly has another."""
+    found = span_between_bars(lit)
+    has_bars = found != slice(0, len(lit))
+    moved = max(abs(found.start - held.start), abs(found.stop - held.stop)) > RINGING
+    if (has_bars and moved) or not is_barred(lit, held):
+        return found
+    return held
+
+
+def next_picture_in(image: Tensor, last: Box) -> Box:
+    """`picture_in` for a film, where the box must not flicker in a dark scene."""
+    rows, columns = lit_lines(image)
+    return Box(held_span(rows, last.rows), held_span(columns, last.columns))
