@@ -31,6 +31,8 @@ def test_no_tensor_is_made_on_the_default_device(device, picture, monkeypatch):
         for preset in ("default", "paper"):
             how = {"model": "pocket", "preset": preset, "frames": 3, "steps": 2, "device": device}
             images += stylelab.morph(content.to(device), styles, mask=content, **how).frames
+        moving = torch.stack([content.roll(shift, 2) for shift in range(4)])
+        images += stylelab.morph(moving.to(device), styles[0], device=device).frames
         how = {"mask": content, "keep_colours": True, "device": device}
         images.append(stylelab.paint(content, picture("woodcut", 256), **how).image)
     assert all(image.is_cpu and image.std() > 0.01 for image in images)

@@ -117,9 +117,8 @@ def prepare(
     paintings = [cover(painting, finest) for painting in paintings]
     renderer = Renderer(easel, paintings, chosen.seed, faces_in(clip, easel))
     model = backbone.name, str(backbone.prompt.dtype), backbone.unet.conv_out.weight
-    checkpoints = Checkpoints(
-        path, *model, recipe, chosen.seed, working, renderer.faces, *paintings
-    )
+    how = recipe, chosen.seed, working, renderer.faces
+    checkpoints = Checkpoints(path, *model, *how, *paintings)
     film = Film(clip, renderer, chosen.window or family.window, masks, checkpoints)
     require_room(film, path)
     return film

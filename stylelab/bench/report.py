@@ -29,7 +29,6 @@ HEADINGS = {
     "end_lpips": "LPIPS at the ends",
     "end_gram": "Gram distance at the ends",
     "warp": "Warp error",
-    "sharpness": "Sharpness at the end",
 }
 WHOLE = {"shuffle": 800, "morph": 500}  # Cases in each paper's protocol.
 

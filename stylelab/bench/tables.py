@@ -87,7 +87,6 @@ def measure_film(
         "end_lpips": float(distances[ENDS].mean()),
         "end_gram": float(gram_distance(end_grams, styles.grams).mean()),
         "warp": metrics.warp_error(result, content),
-        "sharpness": 255 * float(metrics.sharpness(result[-1:])),
     }
 
 

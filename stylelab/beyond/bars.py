@@ -44,16 +44,14 @@ def whole(shape: Shape) -> Box:
     return Box(slice(0, shape[0]), slice(0, shape[1]))
 
 
-def lit_lines(image: Tensor) -> tuple[Tensor, Tensor]:
-    """The share of each row, and of each column, that is not black."""
+def lit_pixels(image: Tensor) -> Tensor:
     brightness = image.amax(0)
     black = (DIM_BLACK * brightness.mean()).clamp(DARKEST_LIT, BLACK)
-    lit = (brightness > black).float()
-    return lit.mean(1), lit.mean(0)
+    return (brightness > black).float()
 
 
 def first_bar(lit: Tensor) -> int:
-    """How many black lines come before a straight edge; 0 if there is no such edge."""
+    """From the lit share of each line: how many black ones come before a straight edge, if any."""
     black = int(((lit > SPECKS).cumsum(0) == 0).sum())
     is_edge = (lit[black : black + RINGING] > EDGE).tolist()
     if True not in is_edge:
@@ -75,22 +73,21 @@ def span_between_bars(lit: Tensor) -> slice:
     return span if is_barred(lit, span) else slice(0, len(lit))
 
 
-def picture_in(image: Tensor) -> Box:
-    rows, columns = lit_lines(image)
-    return Box(span_between_bars(rows), span_between_bars(columns))
-
-
 def held_span(lit: Tensor, held: slice) -> slice:
-    """The span of the last frame, unless this one plainly has another."""
-    found = span_between_bars(lit)
-    has_bars = found != slice(0, len(lit))
+    """The last frame's bars, unless this one plainly has others or none."""
+    found, everything = span_between_bars(lit), slice(0, len(lit))
     moved = max(abs(found.start - held.start), abs(found.stop - held.stop)) > RINGING
-    if (has_bars and moved) or not is_barred(lit, held):
+    if held == everything or (found != everything and moved) or not is_barred(lit, held):
         return found
     return held
 
 
-def next_picture_in(image: Tensor, last: Box) -> Box:
-    """`picture_in` for a film, where the box must not flicker in a dark scene."""
-    rows, columns = lit_lines(image)
-    return Box(held_span(rows, last.rows), held_span(columns, last.columns))
+def picture_in(image: Tensor, last: Box | None = None) -> Box:
+    """In a film, `last` is the last frame's, so that the box does not flicker in a dark scene."""
+    last = last or whole(shape_of(image))
+    lit = lit_pixels(image)
+    rows = held_span(lit.mean(1), last.rows)
+    # With bars on all four sides, one pair can hide the other's edge until it is cut away.
+    columns = held_span(lit[rows].mean(0), last.columns)
+    rows = held_span(lit[:, columns].mean(1), last.rows)
+    return Box(rows, columns)

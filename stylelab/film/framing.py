@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from torch import Tensor
 
-from stylelab.beyond.bars import next_picture_in, picture_in, whole
+from stylelab.beyond.bars import picture_in, whole
 from stylelab.beyond.finish import at_strength, enlarged
 from stylelab.film.frames import Frame
 from stylelab.media.clips import Clip
@@ -18,7 +18,7 @@ def pictures_of(clip: Clip, working: Callable[[Shape], Shape], bars: bool) -> It
     for number, source in enumerate(clip.frames()):
         image = on_white(source)
         if bars:
-            box = next_picture_in(image, box) if number else picture_in(image)
+            box = picture_in(image, box)
         image = resize(box.crop(image), working(box.shape)).clamp(0, 1)
         yield Frame(number, to_levels(source), box, image)
 

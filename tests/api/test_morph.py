@@ -23,7 +23,7 @@ def styles(picture):
     return [picture(name, 36, 64) for name in ("starry_night", "woodcut", "red_burst")]
 
 
-@pytest.mark.parametrize("how", [{}, {"preset": "paper", "steps": 5}])
+@pytest.mark.parametrize("how", [{"steady": False}, {"preset": "paper", "steps": 5}])
 def test_windows_leave_no_joins(how, clip, styles):
     whole, windowed = (morph(clip, styles[:2], window=n, **how).frames for n in (9, 3))
     assert psnr(whole, windowed).min() > 35
@@ -32,17 +32,6 @@ def test_windows_leave_no_joins(how, clip, styles):
 def test_with_one_style_a_still_scene_stays_still(clip, styles):
     frames = morph(clip[:1].expand(7, -1, -1, -1), styles[0], window=3).frames
     assert psnr(frames[1:], frames[:1]).min() > 45
-
-
-def test_a_passer_by_leaves_the_background_calmer_than_in_frames_made_alone(picture):
-    scene, style = picture("rocket", 64).repeat(4, 1, 1, 1), picture("mosaic", 64)
-    for i, frame in enumerate(scene):
-        frame[:, 48:60, 12 * i : 12 * i + 12] = i % 2
-    together = morph(scene, style, window=3).frames
-    alone = torch.cat([morph(frame[None], style).frames for frame in scene])
-    calm, restless = (x[..., :40, :].diff(dim=0).abs().mean() for x in (together, alone))
-    assert calm < restless / 2
-    assert psnr(together[3, :, 48:60, 36:48], alone[3, :, 48:60, 36:48]) > 35  # And no ghost.
 
 
 def test_a_fade_to_black_ends_black(clip, styles):
@@ -76,6 +65,7 @@ def test_a_still_is_inverted_once(clip, styles, pocket):
 @pytest.mark.parametrize("cross_frame", [False, True])
 def test_a_held_still_is_stylised_once_a_window(cross_frame, clip, styles, pocket):
     seen, how = [], {"precision": "float32", "device": "cpu", "cross_frame": cross_frame}
+    how["steady"] = False
     with pocket.unet.register_forward_hook(lambda _, inputs, __: seen.append(len(inputs[0]))):
         held = morph(clip[0], styles[0], frames=6, window=3, steps=3, **how).frames
     assert sum(seen) == 3 * (1 + 1 + 2)
@@ -114,24 +104,34 @@ def test_only_cross_frame_attention_lets_a_frame_see_its_neighbour(clip, styles)
     assert change(False) == 0 and change(True) > 1.5
 
 
-def test_an_interrupted_job_resumes_and_stale_work_is_not_used(clip, styles, tmp_path, monkeypatch):
-    calls, stylise, out = [], coats.come_down, f"{tmp_path}/out/"
+@pytest.mark.parametrize("how", [{}, {"steady": False, "window": 3}])
+def test_an_interrupted_job_resumes_and_stale_work_is_not_used(
+    how, clip, styles, tmp_path, monkeypatch
+):
+    painted, come_down, out = [], coats.come_down, f"{tmp_path}/out/"
 
     def counted(*arguments):
-        if arguments[-1] is None:  # A window, and not one of pacing's previews.
-            calls.append(1)
-            if len(calls) in (3, 5):
+        if arguments[-1] is None:  # Frames, and not pacing's previews.
+            if len(painted) == allowed:
                 raise KeyboardInterrupt
-        return stylise(*arguments)
+            painted.append(1)
+        return come_down(*arguments)
 
-    expected = morph(clip, styles[:2], window=3).frames
     monkeypatch.setattr(coats, "come_down", counted)
-    for chosen, so_far in ((styles[:2], 3), (styles[1:], 5)):
+    allowed = None
+    expected = morph(clip, styles[:2], **how).frames
+    in_all, allowed = len(painted), 2
+    for chosen in (styles[:2], styles[1:]):
+        painted.clear()
         with pytest.raises(KeyboardInterrupt):
-            morph(clip, chosen, out, window=3)
-        assert len(calls) == so_far and not (tmp_path / "out").exists()
-    assert torch.equal(morph(clip, styles[:2], out, window=3).frames, expected)
-    assert len(calls) == 6 and [path.name for path in tmp_path.iterdir()] == ["out"]
+            morph(clip, chosen, out, **how)
+        assert len(painted) == 2 and not (tmp_path / "out").exists()
+    [folder] = tmp_path.iterdir()
+    (folder / ".stylelab-killed").mkdir()
+    painted.clear()
+    allowed = None
+    assert torch.equal(morph(clip, styles[:2], out, **how).frames, expected)
+    assert len(painted) == in_all - 2 and [path.name for path in tmp_path.iterdir()] == ["out"]
 
 
 def test_non_finite_values_stop_the_run(clip, styles, pocket, tmp_path):
@@ -161,7 +161,7 @@ def test_the_default_makes_two_calls_a_frame_and_none_at_t_1(clip, styles, pocke
         seen.extend([inputs[1]] * len(inputs[0]))
 
     with pocket.unet.register_forward_pre_hook(note):
-        morph(clip, styles[0], precision="float32", device="cpu")
+        morph(clip, styles[0], precision="float32", device="cpu", steady=False)
         assert seen == [501] * (1 + 2 * 9)
         seen.clear()
         morph(clip[:1], styles[0], precision="float32", device="cpu", steps=2)

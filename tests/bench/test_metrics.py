@@ -84,3 +84,12 @@ def test_mark_distance_by_the_long_way_round(picture):
     ours, theirs = layers[12][:, 1:]
     best = [torch.cosine_similarity(patch, theirs).max() for patch in ours]
     assert metrics.mark_distance(*images) == pytest.approx(1 - np.mean(best), abs=1e-3)
+
+
+def test_warp_error_is_the_change_that_motion_does_not_explain(picture):
+    scene = picture("mosaic", 96, 120)
+    source = torch.stack([scene[..., 2 * i : 2 * i + 96] for i in range(4)])
+    flicker = torch.tensor([0, 10, 0, 10])[:, None, None, None] / 255
+    assert metrics.warp_error(source, source) < 1
+    assert metrics.warp_error(source + flicker, source) == pytest.approx(10, abs=0.3)
+    assert metrics.warp_error(source[:1].expand_as(source), source) > 10  # Stuck to the screen.

@@ -8,7 +8,8 @@ import torch
 from PIL import Image, ImageCms
 
 import stylelab
-from stylelab.media.images import SUFFIXES, load_mask, read_image
+from stylelab.media.images import SUFFIXES, read_image
+from stylelab.media.masks import load_mask
 from stylelab.media.pixels import to_pil
 
 

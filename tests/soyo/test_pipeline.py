@@ -85,6 +85,7 @@ def test_the_pipeline_equals_a_plain_transcription(which, pocket, tiny_sd, pictu
 def test_the_paper_preset_is_the_paper(pocket, picture):
     frames = torch.stack([picture(name, 48) for name in ("cat", "coffee", "rocket", "astronaut")])
     paintings = torch.stack([picture(name, 48) for name in ("mosaic", "woodcut")])
+    frames[0, :, :8], frames[0, :, -8:] = 0, 0  # The paper knows nothing of bars.
     how = {"model": "pocket", "device": "cpu", "precision": "float32", "progress": False}
     command = stylelab.morph(frames, paintings, preset="paper", steps=5, **how)
     assert (command.frames - soyo(pocket, frames, paintings, steps=5)).abs().max() < 0.6 / 255
