@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import Field, fields
 from inspect import Parameter, signature
 from pathlib import Path
 from typing import Annotated, Any
@@ -29,19 +29,20 @@ app.add_typer(bench, name="bench")
 OUTPUT = ("--output", "-o")
 
 
+def as_parameter(option: Field) -> Parameter:
+    names = OUTPUT if option.name == "output" else ()
+    choices = "|".join(option.metadata["choices"]) or None
+    flag = typer.Option(option.default, *names, help=option.metadata["help"], metavar=choices)
+    kind = option.metadata["kind"]
+    return Parameter(option.name, Parameter.KEYWORD_ONLY, default=flag, annotation=kind)
+
+
 def with_flags(options: type[Options]) -> Callable[[Any], Any]:
     """Turn a command's `**options` into one flag for each field."""
 
     def decorate(command: Any) -> Any:
         parameters = list(signature(command).parameters.values())[:-1]
-        for f in fields(options):
-            names = OUTPUT if f.name == "output" else ()
-            choices = "|".join(f.metadata["choices"]) or None
-            flag = typer.Option(f.default, *names, help=f.metadata["help"], metavar=choices)
-            kind = f.metadata["kind"]
-            parameters.append(
-                Parameter(f.name, Parameter.KEYWORD_ONLY, default=flag, annotation=kind)
-            )
+        parameters += map(as_parameter, fields(options))
         command.__signature__ = signature(command).replace(parameters=parameters)
         return command
 

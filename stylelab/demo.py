@@ -22,6 +22,7 @@ PICTURES = {  # A photo and a painting for each.
 FILM = ("bunny", "starry_night", "cafe_terrace")
 FRAMES = 28
 GALLERY_HEIGHT = 448
+LOOP_HEIGHT = 288  # An animated picture takes many more bytes than a video.
 
 
 def panel(picture: Tensor, *inputs: Tensor) -> Tensor:
@@ -33,7 +34,7 @@ def panel(picture: Tensor, *inputs: Tensor) -> Tensor:
 
 def save_loop(frames: Tensor, path: Path, seconds_each: float) -> None:
     """An animation that plays forwards and then backwards, and so has no jump."""
-    there = [to_pil(frame) for frame in frames]
+    there = [to_pil(frame) for frame in resize(frames, scaled(shape_of(frames), LOOP_HEIGHT))]
     first, *rest = there + there[-2:0:-1]
     with writing(path, force=True) as draft:
         first.save(draft, append_images=rest, duration=round(1000 * seconds_each), quality=70)

@@ -13,8 +13,8 @@ MAX_DIFFUSION_STEPS = 500  # With more, evenly spaced timesteps would stop short
 
 DEFORM_SIZE = 512  # The largest shorter side that `deform` takes unasked.
 DEFORM_STEPS = 1000  # It stops here if it has not converged.
-PATCH_STRENGTH = 0.37
-POLISH_STEPS = 11
+PATCH_STRENGTH = 0.37  # Gentle enough to keep faces and lettering.
+POLISH_STEPS = 11  # Gradient steps after `sort` or `patch`, under any loss but plain MI.
 POLISHED_STRENGTH = 0.24  # An mi+style polish adds texture, so `patch` then starts with less.
 STILL_FRAMES = 48  # How many frames `morph` makes of a still.
 LARGEST_FILM = 1080  # The largest shorter side that `morph` makes unasked.

@@ -96,11 +96,6 @@ def morph() -> None:
     clip = torch.stack([cover(frame, (256, 256)) for frame in stylelab.read_frames(CLIP, 256, 48)])
     run = partial(stylelab.morph, styles=STYLES, model="pocket", progress=False)
     run(clip[:3])
-    print(f"morph, 48 frames of 256 x 256, pocket: {seconds(partial(run, clip), 1):.1f} s")
-    if fast_dtype(DEVICE) == torch.bfloat16:
-        print(f"the same, in float32: {seconds(partial(run, clip, precision='float32'), 1):.1f} s")
-    source = save_video(clip.cpu(), open_clip(clip), "clip.mp4")
-    print("the same, command:", command("morph", source, *STYLES, "-o", "x.mp4", "--model=pocket"))
     model = stylelab.load_backbone("pocket")
     config = SD15_SCHEDULE | {"prediction_type": "v_prediction"}
     plain = PlainSoyo(
@@ -111,6 +106,22 @@ def morph() -> None:
     compare("morph, 8 frames", seconds(partial(run, clip[:8]), 1), theirs, "plain transcription")
 
 
+def film() -> None:
+    """From file to file, with two styles. The camera moves in this clip, and so does the bird."""
+    frames = torch.stack(list(stylelab.read_frames(stylelab.sample("cockatoo"), frames=48)))
+    run = partial(stylelab.morph, styles=STYLES, output="out.mp4", force=True, progress=False)
+    run(frames[:1], size=64)
+    precisions = {str(fast_dtype(DEVICE)).removeprefix("torch."), "float32"}
+    tripod = torch.stack(list(stylelab.read_frames(CLIP, frames=48)))
+    for name, clip in (("hand-held", frames), ("tripod", tripod)):
+        for shape in ((256, 256), (720, 1280)):
+            save_video((cover(frame, shape) for frame in clip), open_clip(clip), "in.mp4", True)
+            for precision in precisions:
+                rate = len(clip) / seconds(partial(run, "in.mp4", precision=precision), 1)
+                print(f"morph, {name}, {shape[1]} x {shape[0]}, {precision}: {rate:.2f} frames/s")
+    print("the last, command:", command("morph", "in.mp4", *STYLES, "-o", "x.mp4"))
+
+
 def growth() -> None:
     for frames in (24, 240):
         Path(f"in{frames}").mkdir()
@@ -119,7 +130,7 @@ def growth() -> None:
                 stylelab.save_image(frame, f"in{frames}/{24 * lap + i}.png")
         cost = command("morph", f"in{frames}", *STYLES, "-o", f"{frames}.mp4", "--model", "pocket")
         print(f"morph, {frames} frames of 171 x 128, command: {cost}")
-    for size in (128, 405):
+    for size in (128, 405, 1080):
         flags = ("--model=pocket", "--frames=8", f"--size={size}")
         cost = command("morph", CLIP, *STYLES, "-o", f"{size}px.mp4", *flags)
         print(f"morph, 8 frames at {size} px, command: {cost}")
@@ -136,7 +147,18 @@ def lessons() -> None:
 
 SECTIONS = {
     f.__name__: f
-    for f in (startup, deform, shuffle, paint, morph, growth, lessons, sd15_speed, sd15_memory)
+    for f in (
+        startup,
+        deform,
+        shuffle,
+        paint,
+        morph,
+        film,
+        growth,
+        lessons,
+        sd15_speed,
+        sd15_memory,
+    )
 }
 
 if __name__ == "__main__":

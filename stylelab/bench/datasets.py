@@ -46,20 +46,24 @@ def fetch(url: str, checksum: str | None, path: Path) -> Path:
     return path
 
 
+def unpack_clips(path: Path, clips: Sequence[str], folder: Path) -> None:
+    """Only the last two parts of a member's name are used, and one must be a clip's, so a member
+    cannot choose where it lands."""
+    with zipfile.ZipFile(path) as archive:
+        for member in map(PurePosixPath, archive.namelist()):
+            is_frame = "JPEGImages" in member.parts and re.fullmatch(r"\d+\.jpg", member.name)
+            target = folder / member.parent.name / member.name
+            if is_frame and member.parent.name in clips and not target.exists():
+                target.parent.mkdir(parents=True, exist_ok=True)
+                with writing(target, force=True) as draft:
+                    draft.write_bytes(archive.read(str(member)))
+
+
 def download(table: str, sources: dict, root: Path) -> Path:
     for name, (url, checksum) in sources["files"].items():
         fetch(url, checksum, root / name)
     if table == "morph":
-        with zipfile.ZipFile(root / "davis.zip") as archive:
-            for member in map(PurePosixPath, archive.namelist()):
-                # Only the last two parts of a name are used, and one must be a clip's: a member
-                # cannot choose where it lands.
-                clip, wanted = member.parent.name, "JPEGImages" in member.parts
-                if wanted and clip in sources["clips"] and re.fullmatch(r"\d+\.jpg", member.name):
-                    (folder := root / "clips" / clip).mkdir(parents=True, exist_ok=True)
-                    if not (folder / member.name).exists():
-                        with writing(folder / member.name, force=True) as draft:
-                            draft.write_bytes(archive.read(str(member)))
+        unpack_clips(root / "davis.zip", sources["clips"], root / "clips")
     return root
 
 

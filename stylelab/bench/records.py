@@ -18,6 +18,7 @@ from stylelab import __version__
 from stylelab.runtime import clock
 
 FORMAT = 1
+WATCH_SECONDS = 0.02  # Between readings of the process's memory.
 Row = dict[str, Any]
 
 
@@ -59,12 +60,13 @@ def environment(device: torch.device) -> Row:
 @contextmanager
 def metered(device: torch.device) -> Iterator[Row]:
     """Fills its dictionary with the block's seconds and peak memory: a GPU's, or the process's."""
-    process, stop, cost = psutil.Process(), threading.Event(), Row()
+    process, stop = psutil.Process(), threading.Event()
+    cost = Row()
     peak = process.memory_info().rss
 
     def watch() -> None:
         nonlocal peak
-        while not stop.wait(0.02):
+        while not stop.wait(WATCH_SECONDS):
             peak = max(peak, process.memory_info().rss)
 
     if device.type == "cuda":

@@ -11,6 +11,7 @@ from torch import Tensor
 from stylelab.ops.resize import blur, local_mean, resize, shape_of, side_of, with_area
 
 JUDGED = 256**2  # Pixels at which a style is judged.
+PAPER_STRIDE = 4  # Pixels between those from which the paper's colour is taken.
 SAME_COLOUR = 0.08  # Within this of the median colour, a pixel is bare paper.
 # Three signs of a drawing. Each is absent below its first value and plain above its second.
 BARE = (0.25, 0.4)  # The share of bare paper.
@@ -31,7 +32,7 @@ def ramp(value: Tensor, ends: tuple[float, float]) -> float:
 
 
 def paper_colour(style: Tensor) -> Tensor:
-    return style[:, ::4, ::4].flatten(1).median(1).values[:, None, None]
+    return style[:, ::PAPER_STRIDE, ::PAPER_STRIDE].flatten(1).median(1).values[:, None, None]
 
 
 def between_lines(images: Tensor) -> Tensor:

@@ -12,6 +12,7 @@ from stylelab.ops.resize import resize, shape_of, with_area
 SEARCHED = 384**2  # Pixels. The detector's smallest face is 20 of them wide.
 SIZE_STEP = 1.12  # From one size of face that is tried to the next.
 VOTES = 2  # Few, since a false face costs only some boldness.
+STEEPNESS = 3  # The higher, the more abruptly the oval ends.
 HALF_WIDTH, HALF_HEIGHT = 0.52, 0.66  # Of the oval, as shares of the detector's square.
 
 
@@ -33,7 +34,7 @@ def ovals(grey: Tensor, view: str) -> Tensor:
     for left, top, width, height in boxes:
         across = (columns - (left + width / 2)) / (HALF_WIDTH * width)
         down = (rows[:, None] - (top + height / 2)) / (HALF_HEIGHT * height)
-        oval = (-((across**2 + down**2) ** 3)).exp()
+        oval = (-((across**2 + down**2) ** STEEPNESS)).exp()
         faces = faces.maximum(oval)
     return faces
 

@@ -27,6 +27,7 @@ BRISK = 0.3  # Of a transition. The nearer the style's advance comes to this, th
 NOISE = 4 / 255  # A smaller change in the source is taken for the sensor's.
 STILL = 0.25  # Pixels. A place that has moved less has stood still.
 NEIGHBOURHOOD = 9  # Pixels a side over which stillness is judged.
+FINEST = 3  # Pixels a side within which lies the detail that moving paint softens.
 LAG = 0.02  # Of a transition: how far behind the style a place that stands still may fall.
 
 
@@ -52,7 +53,7 @@ class Key:
 
 
 def finest_detail(image: Tensor) -> Tensor:
-    return image - local_mean(image, 3)
+    return image - local_mean(image, FINEST)
 
 
 def fetch(image: Tensor, view: View) -> Tensor:

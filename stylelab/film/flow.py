@@ -18,12 +18,14 @@ SMALLEST = 32  # DIS needs this many pixels a side.
 PATCH_STRIDE = 4  # Pixels between the patches that it matches.
 GRID = 8  # Pixels between the places from which the camera's motion is fitted.
 TEXTURE = 0.006  # A place with less contrast than this says nothing about motion.
-FEWEST = 8  # Such places.
+TEXTURE_SIDE = 5  # Pixels over which that contrast is measured.
+FEWEST = 8  # Textured places that a fit needs.
 FIT = 1.0  # Pixels by which a place may miss the camera's motion, and still be scenery.
 SPAN = 0.5  # Of the frame's width. Anything narrower is a subject, and not the scenery.
 TRIPOD = 0.1  # Pixels. A camera that moves less is standing still.
 NEIGHBOURHOOD = 9  # Pixels a side over which the camera's motion is judged against the flow.
 HANDICAP, MARGIN = 1.1, 0.002  # The flow must match better by this factor and this much more.
+HANDOVER = 5  # Pixels over which the one gives way to the other.
 FAR_ABOVE = 2.0  # Times a bound. Going further only gives numbers so small that they are slow.
 ROUND_TRIP = 2.0  # Pixels. A place that misses itself by more, there and back, was hidden.
 
@@ -77,7 +79,8 @@ def dis_flow(image: Tensor, other: Tensor) -> Tensor:
 def camera_flow(image: Tensor, flow: Tensor) -> Tensor:
     """The one shift, turn and zoom that most of the textured places agree on."""
     grey = luma(image)
-    textured = local_mean((grey - local_mean(grey, 5)).abs(), 5)[0, ::GRID, ::GRID] > TEXTURE
+    detail = (grey - local_mean(grey, TEXTURE_SIDE)).abs()
+    textured = local_mean(detail, TEXTURE_SIDE)[0, ::GRID, ::GRID] > TEXTURE
     places = coordinates(flow)
     starts = places[:, ::GRID, ::GRID][:, textured].T.contiguous().numpy()
     moves = flow[:, ::GRID, ::GRID][:, textured].T.contiguous().numpy()
@@ -106,7 +109,7 @@ def find_flow(image: Tensor, other: Tensor) -> Tensor:
     by_flow = mismatch(image, warp(other, flow), NEIGHBOURHOOD)
     by_camera = mismatch(image, warp(other, camera), NEIGHBOURHOOD)
     is_scenery = by_camera < HANDICAP * by_flow + MARGIN
-    return flow.lerp(camera, local_mean(is_scenery.float(), 5))
+    return flow.lerp(camera, local_mean(is_scenery.float(), HANDOVER))
 
 
 def track(there: Tensor, back: Tensor) -> Track:

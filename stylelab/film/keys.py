@@ -21,6 +21,7 @@ NEIGHBOURHOOD = 3  # Pixels a side over which a difference is judged.
 CLOSE = 0.06  # A place that differs by less from a key frame has been followed well.
 WRONG = 0.15  # One that differs by more is another thing altogether.
 FEATHER = 0.06  # Of the frame's side: the margin over which a key frame's trust falls to nothing.
+SHORTER = 0.7  # A span that is too long is tried again at this share of its length.
 UNSEEN = 0.02  # The share of a frame that may be shown by neither of its key frames.
 
 
@@ -99,7 +100,7 @@ def longest_span(key: Frame, frames: list[Frame]) -> Span:
         of_next = views(next_key, between[::-1], onwards[::-1])[::-1]
         if all(unseen_share(a, b) <= UNSEEN for a, b in zip(of_last, of_next, strict=False)):
             return Span(frames[:count], of_last[:count], of_next)
-        count = 2 * count // 3
+        count = int(SHORTER * count)
 
 
 def spans(frames: Iterable[Frame], linear: np.ndarray, advance: float) -> Iterator[Span]:

@@ -13,6 +13,7 @@ from stylelab.ops.warp import warp
 NOISE = 0.01  # Contrast that even a blank frame has.
 STEEPEST = 2  # The most that a fade changes the contrast in one frame, as a factor.
 ALIKE = 0.3  # Of the frame's contrast. A place that differs by less after warping was followed.
+NEIGHBOURHOOD = 5  # Pixels a side over which that is judged.
 FOLLOWED = 0.15  # If a smaller share of the frame can be followed, there was a cut.
 
 
@@ -24,7 +25,7 @@ def exposed_like(image: Tensor, model: Tensor) -> Tensor:
 
 
 def followed_share(image: Tensor, last: Tensor, motion: Motion) -> float:
-    error = mismatch(image, warp(last, motion.back.field), 5)
+    error = mismatch(image, warp(last, motion.back.field), NEIGHBOURHOOD)
     alike = error < ALIKE * image.std(correction=0) + NOISE
     return float((alike * motion.back.visible).mean())
 

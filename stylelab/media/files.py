@@ -34,6 +34,10 @@ def kind_of(output: PathLike) -> str:
     return FOLDER if folder else Path(output).suffix.lower()
 
 
+def is_or_holds(path: Path, source: Path) -> bool:
+    return source.exists() and (path.samefile(source) or path.samefile(source.resolve().parent))
+
+
 def check_output(
     output: PathLike, kinds: Iterable[str], force: bool, inputs: Iterable[str] = ()
 ) -> Path:
@@ -42,12 +46,12 @@ def check_output(
     if kind not in kinds:
         raise ValueError(f"{os.fspath(output)}: the output must end in {' '.join(kinds)}")
     if path.exists():
-        for source in map(Path, inputs):
-            if source.exists() and any(path.samefile(p) for p in (source, source.resolve().parent)):
-                raise FileExistsError(f"{path}: is or holds an input; choose another output")
+        if any(is_or_holds(path, Path(source)) for source in inputs):
+            raise FileExistsError(f"{path}: is or holds an input; choose another output")
         if kind == FOLDER and not all(FRAME.fullmatch(p.name) for p in path.iterdir()):
             raise FileExistsError(f"{path}: holds other files than frames; choose a new folder")
-        if not force and (kind != FOLDER or any(path.iterdir())):
+        is_empty_folder = kind == FOLDER and not any(path.iterdir())
+        if not force and not is_empty_folder:
             raise FileExistsError(
                 f"{path}: already exists; pass {spelt('force', True)} to replace it"
             )

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 from tqdm.auto import tqdm
 
-from stylelab.media.images import SUFFIXES, image_shape, load_image
+from stylelab.media.clips import picture_files
+from stylelab.media.images import image_shape, load_image
 from stylelab.media.pixels import to_levels, to_pil, to_tensor
 from stylelab.ops.resize import resize
 from stylelab.training.marks import generated_style
@@ -51,8 +52,7 @@ OWN_STYLE = replace(STYLE, shares={"painting": 0.4, "close-up": 0.3, "generated"
 def pictures_in(folder: Path) -> list[Path]:
     if not folder.is_dir():
         raise NotADirectoryError(f"{folder}: not a folder; give a folder of images")
-    visible = (path for path in sorted(folder.iterdir()) if not path.name.startswith("."))
-    paths = [path for path in visible if path.suffix.lower() in SUFFIXES]
+    paths = picture_files(folder)
     if not paths:
         raise ValueError(f"{folder}: holds no images to train on")
     return paths

@@ -15,8 +15,8 @@ from stylelab.training.seen import Seen
 
 DESCRIBED = {"1_2": 64, "2_2": 128, "3_3": 256}  # The layers that describe a painting: channels.
 JUDGED = {"2_2": 3, "3_3": 2}  # The layers that the feature critic judges: every so many places.
-EMBEDDING = 128
-LEAK = 0.2
+EMBEDDING = 128  # Numbers that describe a painting, and each patch that is judged.
+LEAK = 0.2  # The activation's slope below zero.
 SCORE_SCALE = 0.25  # Keeps the first scores near zero.
 # These bring each kind of input to about zero mean and unit size.
 DESCRIPTION_CENTRE, FEATURE_CENTRE, PIXEL_GAIN = 0.7, 0.5, 4

@@ -11,12 +11,12 @@ from stylelab.training.views import Corner, greyscale
 # Each floor is added to a divisor, so that a nearly blank painting cannot rule its batch.
 NORM_FLOOR = 0.1  # A share of the batch's mean norm.
 FEATURE_FLOOR = 0.2  # A share of the batch's mean deviation.
-PIXEL_FLOOR = 0.04
-VARIANCE_FLOOR = 1e-3
+PIXEL_FLOOR = 0.04  # Added to a deviation of pixels, so that a faint style does not count for more.
+VARIANCE_FLOOR = 1e-3  # Keeps a flat channel's gradient finite.
 
 COVERAGE = 0.35  # The share of `nearest_neighbours` that asks for all of the painting to be used.
 PATCH = 5  # Pixels a side, for `patch_distribution`.
-PATTERN_SLICES, COLOUR_SLICES = 24, 12
+PATTERN_SLICES, COLOUR_SLICES = 24, 12  # Random directions in which patches are compared.
 LIGHT_CELL = 4  # Light is compared between the means of so many pixels a side.
 NEIGHBOURHOOD = 7  # In those cells.
 LOCAL_LIGHT = 2  # How much more local contrast counts than overall light.

@@ -11,7 +11,7 @@ from stylelab.training.critics import build_critics
 from stylelab.training.muon import Muon
 from stylelab.training.terms import Losses, total
 
-WEIGHT_DECAY = 0.08
+WEIGHT_DECAY = 0.08  # Times the rate: how fast unused weights shrink.
 BETAS, CRITIC_BETAS = (0.9, 0.99), (0.5, 0.99)  # A critic's target moves, so it forgets sooner.
 CRITIC_PACE = 0.25  # The critics' learning rate, as a share of the UNet's.
 

@@ -11,9 +11,9 @@ from torch import Tensor
 
 from stylelab.runtime import fast_dtype
 
-MOMENTUM = 0.95
+MOMENTUM = 0.95  # The share of the last step's direction that is kept.
 QUINTIC = (3.4445, -4.775, 2.0315)  # The authors' polynomial, which takes (0, 1] towards 1.
-ITERATIONS = 5
+ITERATIONS = 5  # Of the orthogonalisation.
 ADAM_SIZE = 0.2  # The root mean square of a usual Adam update, so that one rate suits both.
 
 

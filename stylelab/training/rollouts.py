@@ -21,7 +21,7 @@ from stylelab.runtime import mixed_precision
 from stylelab.soyo.ddim import Inversion, Step, invert, sample
 from stylelab.training.batches import Batch
 
-USUAL_STRENGTH = 0.5
+USUAL_STRENGTH = 0.5  # The paper's injection.
 # With one-hot weights, blending keys gives each frame its own style for the cost of one attention.
 RECIPE = Recipe(
     blend="keys",
@@ -38,8 +38,8 @@ STRENGTH_SHARES = (0.06, 0.49, 0.45)  # Runs at strength 0, at the usual one, an
 OTHER_STRENGTH = (0.25, 1.15)  # Clipped at 1, so that the end of the dial is well practised.
 VARIED = 0.5  # The share of runs with uneven timesteps, and the share with another t_A.
 STRETCH = (0.85, 1.15)  # Of the distance between timesteps.
-OTHER_ADAIN_UNTIL = (2, 450)
-TIMESTEPS, HIGHEST_TIMESTEP = 1000, 995
+OTHER_ADAIN_UNTIL = (2, 450)  # The range of that other t_A.
+TIMESTEPS, HIGHEST_TIMESTEP = 1000, 995  # Stretched timesteps stop at the second.
 
 
 @dataclass(frozen=True)

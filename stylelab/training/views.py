@@ -18,17 +18,17 @@ FLAT = 0.02  # Added to a deviation before dividing by it, for a picture may be 
 
 EXPOSED = 0.25  # The share of tame views whose exposure changes.
 BRIGHTNESS, CONTRAST = (0.3, 0.7), (0.14, 0.3)  # The mean and deviation it heads for.
-BRIGHTNESS_PULL = 0.6
-GAIN_LIMITS = (0.6, 2.5)
-EXPOSURE_AMOUNT = (0.3, 1)
+BRIGHTNESS_PULL = 0.6  # How far the mean goes.
+GAIN_LIMITS = (0.6, 2.5)  # On the factor that gets the deviation there.
+EXPOSURE_AMOUNT = (0.3, 1)  # How much of the whole change is made.
 SATURATION, WILD_SATURATION = (0.6, 1.4), 2  # Wildness raises the upper end by this factor of it.
 MONOCHROME = 0.04  # The share of views that lose their colour.
 TONED = 0.6  # The share of wild views whose greys become a new palette.
-PALETTE_GREYS, PALETTE_TINT = (0.05, 0.35, 0.65, 0.95), 0.16
+PALETTE_GREYS, PALETTE_TINT = (0.05, 0.35, 0.65, 0.95), 0.16  # Its tones, and their spread.
 
 FINE, STROKE, TOKEN, BROAD = 2, 4, 8, 16  # Widths of blur, in pixels.
 STROKE_BLUR, TOKEN_BLUR = (0.3, 1.5), (-0.4, 0.9)  # How much of each; clipped to [0, 1].
-SPOILED_BRIGHTNESS, SPOILED_CONTRAST = (0.3, 0.65), (0.1, 0.24)
+SPOILED_BRIGHTNESS, SPOILED_CONTRAST = (0.3, 0.65), (0.1, 0.24)  # A mean and a deviation.
 OWN_COLOUR = (-0.2, 0.7)  # What a spoiled painting keeps of its colour.
 LENT_LIGHT, LENT_DETAIL = (0, 0.4), (0, 0.9)  # What it takes from a photo.
 

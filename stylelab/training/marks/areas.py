@@ -16,28 +16,28 @@ from stylelab.training.marks.canvas import (
     random_colour,
 )
 
-CELL_COUNT = (50, 3500)
-CELL_ASPECT = (1, 1, 0.4)
+CELL_COUNT = (50, 3500)  # In one mosaic.
+CELL_ASPECT = (1, 1, 0.4)  # Below 1, the cells are oblong.
 CELL_NORM = (1, 2, 2)  # The 1-norm gives walls at multiples of 45 degrees.
 SHADE_JITTER, HUE_JITTER = (5, 40), (3, 45)  # From one cell to the next.
 FACET_SLOPE = (0, 0.5, 1.5)  # Grey levels a pixel across a cell.
-JOINT_WIDTH = (0, 2, 4, 8)
+JOINT_WIDTH = (0, 2, 4, 8)  # Pixels between cells.
 LEADED = 2 / 3  # The share of pictures with dark joints; the rest have pale grout.
 
 FIGURES = ("target", "bar", "triangle", "arc")
-PALETTE_SIZE = (3, 10)
-PALETTE_BRIGHTNESS, PALETTE_TINT = (20, 240), (30, 90)
-LARGEST_RADIUS = (30, 160)
+PALETTE_SIZE = (3, 10)  # Colours in a picture of shapes.
+PALETTE_BRIGHTNESS, PALETTE_TINT = (20, 240), (30, 90)  # In levels; the tint is from grey.
+LARGEST_RADIUS = (30, 160)  # Of a picture's shapes, in pixels.
 RELATIVE_RADIUS, FLATNESS = (0.15, 1), (0.2, 1)  # Of one figure.
 CROWDING = (0.4, 3)  # Figures to a square of the largest radius.
-BORDER_WIDTH = (0, 0, 2, 4, 8)
-FIGURE_OPACITY = (150, 255, 255)
-RINGS = (1, 1, 4)
-ARC_DEGREES, ARC_WIDTH = 150, (3, 21)
+BORDER_WIDTH = (0, 0, 2, 4, 8)  # Of their outlines, in pixels.
+FIGURE_OPACITY = (150, 255, 255)  # Out of 255.
+RINGS = (1, 1, 4)  # In a target.
+ARC_DEGREES, ARC_WIDTH = 150, (3, 21)  # The width is in pixels.
 
 POSTER_COARSENESS = 4  # Detail smaller than this many pixels goes before the median filter.
-MEDIAN_SIZE = (3, 5, 7)
-POSTER_COLOURS = (3, 13)
+MEDIAN_SIZE = (3, 5, 7)  # Pixels over which a poster's detail is flattened.
+POSTER_COLOURS = (3, 13)  # How many it is reduced to.
 OUTLINED = 0.75  # The share of posters with outlines.
 
 
