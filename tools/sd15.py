@@ -28,7 +28,7 @@ from tools.timing import DEVICE, compare, seconds
 Work = Callable[[], object]
 TIMED = DEVICE.type == "cuda"
 WHERE = DEVICE if TIMED else torch.device("meta")
-RECIPE, FRAMES = STABLE_DIFFUSION.recipe, 48
+RECIPE, FRAMES = replace(STABLE_DIFFUSION.recipe, steady=False), 48
 UNCHECKED = patch("stylelab.models.backbone.finite", lambda x, _: x)  # Meta tensors hold no values.
 # A fused kernel reads Q, K and V, and never stores the attention matrix, as meta's stand-in would.
 FUSED = patch(
@@ -121,7 +121,7 @@ def against_the_paper(cost: Callable[[Work], float], unit: str) -> None:
 
 @UNCHECKED
 def sd15_memory() -> None:
-    """One default window between two styles, from pixels to pixels, with the weights."""
+    """One window of the default size between two styles, from pixels to pixels, with the weights."""
     from diffusers import AutoencoderKL
 
     blocks = [("DownEncoderBlock2D",) * 4, ("UpDecoderBlock2D",) * 4, (128, 256, 512, 512)]

@@ -36,8 +36,9 @@ from stylelab.options import LARGEST_FILM, PAPER, STABLE_DIFFUSION, MorphOptions
 from stylelab.runtime import explaining_memory_errors, pick_device, require_memory, smaller
 
 LONGEST_STILL = 86_400  # Seconds that `at` may make a still last.
-HELD_FRAMES = 80  # About how many wait in the stages. With no output, all are held.
-HELD_BYTES = 5  # Of memory, for each pixel of those.
+HELD_FRAMES = 80  # About how many wait in the stages.
+HELD_BYTES = 10  # Of memory, for each pixel of those.
+KEPT_BYTES = 3  # For each pixel of every frame, when there is no output to write it to.
 DISK_BYTES = 4  # For each pixel that is painted, until the film is whole.
 LATE = 0.5  # Seconds by which `at` may overrun a clip.
 
@@ -76,8 +77,9 @@ def choose_model(clip: Clip, chosen: MorphOptions) -> PathLike:
 
 def require_room(film: Film, path: Path | None) -> None:
     backbone, clip = film.renderer.easel.backbone, film.clip
-    waiting = min(len(clip), HELD_FRAMES) if path else len(clip)
-    memory = HELD_BYTES * waiting * area_of(clip.shape)
+    waiting = HELD_BYTES * min(len(clip), HELD_FRAMES)
+    kept = 0 if path else KEPT_BYTES * len(clip)
+    memory = (waiting + kept) * area_of(clip.shape)
     if backbone.device.type == "cpu":
         together = 1 if film.recipe.steady else min(film.window, len(clip))
         pixels = together * area_of(canvases_of(film)[-1])
