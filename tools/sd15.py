@@ -121,7 +121,7 @@ def against_the_paper(cost: Callable[[Work], float], unit: str) -> None:
 
 @UNCHECKED
 def sd15_memory() -> None:
-    """One window of the default size between two styles, from pixels to pixels, with the weights."""
+    """One window between two styles, from pixels to pixels, with the weights."""
     from diffusers import AutoencoderKL
 
     blocks = [("DownEncoderBlock2D",) * 4, ("UpDecoderBlock2D",) * 4, (128, 256, 512, 512)]
