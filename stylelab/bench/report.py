@@ -60,15 +60,20 @@ def methods_of(results: Results) -> list[str]:
     return [name for name in TABLES[results.settings["table"]].methods if name in present]
 
 
+def cell(values: pd.Series) -> str:
+    if values.isna().any():  # These rows were stored before the measure was added.
+        return ""
+    low, high = interval(values)
+    return f"{values.mean():.3f} [{low:.3f}, {high:.3f}]"
+
+
 def summary(results: Results) -> pd.DataFrame:
     """One row a method: mean and 95% interval of each measure."""
     settings, table = results.settings, []
     for method in methods_of(results):
         row: dict[str, object] = {"Method": method, "Cases": len(by_case(results, "case", method))}
         for column in (c for c in HEADINGS if c in results.rows):
-            values = by_case(results, column, method)
-            cell = "{:.3f} [{:.3f}, {:.3f}]".format(values.mean(), *interval(values))
-            row[HEADINGS[column].format(**settings)] = cell
+            row[HEADINGS[column].format(**settings)] = cell(by_case(results, column, method))
         if any(map(results.fid, methods_of(results))):
             fid, content = results.fid(method), by_case(results, "lpips", method).mean()
             row[f"FID ({settings['fid']})"] = "" if fid is None else f"{fid:.1f}"

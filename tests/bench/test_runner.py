@@ -149,6 +149,12 @@ def test_rows_of_version_0_1_open_whole(table):
     assert "The paper's claims" in report.markdown(results)
 
 
+def test_rows_stored_without_a_measure_leave_its_cell_blank():
+    results = Results.open(Path(__file__).with_name("released") / "morph")
+    results.rows["warp"] = [float("nan"), 2.0]
+    assert sorted(report.summary(results)["Warp error"]) == ["", "2.000 [2.000, 2.000]"]
+
+
 def test_downloads_are_checked_and_archives_stay_in_their_folder(tmp_path):
     (served := tmp_path / "served").mkdir()
     with zipfile.ZipFile(served / "davis.zip", "w") as archive:
