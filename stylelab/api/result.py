@@ -18,9 +18,9 @@ from stylelab.ops.resize import area_of, resize, shape_of, within
 from stylelab.runtime import require_memory
 
 LONGEST_PREVIEW = 600  # Frames. A longer result shows in a notebook as a film strip alone.
+STRIP = 5  # Frames in that strip.
 PREVIEW_SIDE = 512  # A notebook's video is shrunk to this square's area.
 FRAME_BYTES = 12  # For a pixel of three floats.
-STRIP = 5  # Frames in that strip.
 
 
 class Picture:

@@ -119,7 +119,7 @@ class Painter:
             # At the paper's strength the injected layers skip self-attention and its squared cost.
             texture = self.coat(self.undercoat(painted, larger), PAPER.strength)
             painted = resize(painted, larger) + finer_than(texture, canvas)
-        return enlarged(painted, self.frames).clamp(0, 1)
+        return enlarged(painted, self.frames).clamp_(0, 1)
 
     @torch.no_grad()
     def paint(self, in_full: bool = False) -> Tensor:

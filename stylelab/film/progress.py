@@ -30,11 +30,16 @@ def canvases_of(film: Film) -> list[Shape]:
     return canvases(film.recipe.brush, film.working(film.clip.shape))
 
 
+def windowed_count(film: Film) -> int:
+    """The frames of all the windows, with the borrowed ones."""
+    return sum(len(window.span) for window in film.plan)
+
+
 def painted_count(film: Film) -> float:
     """About how many frames the model will paint."""
     if film.recipe.steady:
         return 1 + KEY_SHARE * (len(film.clip) - 1)
-    return sum(len(window.span) for window in film.plan)
+    return windowed_count(film)
 
 
 def planned_calls(film: Film, timeline: Timeline) -> tuple[float, float]:
@@ -43,7 +48,7 @@ def planned_calls(film: Film, timeline: Timeline) -> tuple[float, float]:
     up = 0 if can_glance(recipe) else recipe.steps  # A glance leaves before the UNet's end.
     frame_up = (coats - 1 if film.clip.still else coats) * up
     transitions = len(timeline.transitions())
-    previews = sum(len(window.span) for window in film.plan) if transitions else 0
+    previews = windowed_count(film) if transitions else 0
     for_pacing = {
         "even": transitions * even.PROBES * min(recipe.steps, even.PROBE_STEPS),
         "asdm": previews * (frame_up + coats * preview_steps(recipe.steps)),

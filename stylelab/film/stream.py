@@ -77,8 +77,10 @@ class Film:
         def in_bytes(*inputs: Tensor) -> Tensor:
             return to_levels(self.renderer(*inputs)).cpu()  # A quarter of the disk.
 
+        remembered = self.checkpoints.resumable(in_bytes, "frames")
+
         def render(*inputs: Tensor) -> Tensor:
-            return from_levels(self.checkpoints.resumable(in_bytes, "frames")(*inputs))
+            return from_levels(remembered(*inputs))
 
         if not self.recipe.steady:
             return rendered(frames, render, timeline, self.plan, self.clip.still)

@@ -15,7 +15,7 @@ from torch import Tensor
 
 from stylelab.media.files import PathLike, check_output, existing_file, writing
 from stylelab.media.pixels import on_white, to_pil, to_tensor
-from stylelab.ops.resize import Shape, resize, scaled, shape_of
+from stylelab.ops.resize import Shape, area_of, resize, scaled, shape_of
 from stylelab.runtime import require_memory
 
 ImageSource = PathLike | Image.Image | Tensor
@@ -124,7 +124,7 @@ def read_image(source: ImageSource, size: float | None = None) -> Tensor:
 
     def affordable(own: Shape) -> Shape:
         shape = scaled(own, size)
-        require_memory(BYTES_PER_PIXEL * shape[0] * shape[1])
+        require_memory(BYTES_PER_PIXEL * area_of(shape))
         return shape
 
     if isinstance(source, Tensor):
