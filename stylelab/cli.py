@@ -15,6 +15,7 @@ from stylelab.options import (
     DEMO_FOLDER,
     ON_COMMAND_LINE,
     BenchOptions,
+    CheckOptions,
     MorphOptions,
     Options,
     PaintOptions,
@@ -101,6 +102,16 @@ def morph(
     MorphOptions(**options)
     stylelab.morph(source, styles, output, **options)
     print(output)
+
+
+@app.command()
+@with_flags(CheckOptions)
+def check(**options: Any) -> None:
+    """Prove that this machine and a model compute what they should."""
+    from stylelab.check import run
+
+    if not run(CheckOptions(**options)):
+        raise typer.Exit(1)
 
 
 def table_command(table: str) -> Any:

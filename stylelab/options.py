@@ -19,6 +19,7 @@ POLISHED_STRENGTH = 0.24  # An mi+style polish adds texture, so `patch` then sta
 STILL_FRAMES = 48  # How many frames `morph` makes of a still.
 LARGEST_FILM = 1080  # The largest shorter side that `morph` makes unasked.
 DEMO_FOLDER = "outputs"
+CHECK_FOLDER = "outputs/check"
 
 ON_COMMAND_LINE = ContextVar("on_command_line", default=False)
 FLAGS = {"start": "from"}  # Where a flag has a name that Python reserves.
@@ -168,18 +169,11 @@ class Family:
     recipe: Recipe  # The default preset.
     size: int  # The shorter side at which it paints a frame when it has no brush.
     window: int  # Frames computed together.
-    weight_bytes: float
     working_bytes: int  # For each pixel of a window, in float32, while the UNet runs.
     recorded_bytes: int  # The same for what each step of inversion records.
-    card_bytes: int  # Both together, for the paper's 50 steps on a card.
-
-    def bytes_for(self, pixels: int, steps: int) -> int:
-        """What a window of so many pixels needs in float32, besides the weights."""
-        return pixels * (self.working_bytes + steps * self.recorded_bytes)
-
-    def card_bytes_for(self, pixels: int, steps: int) -> float:
-        """The same on a card, in half precision and with the weights."""
-        return self.weight_bytes + pixels * self.card_bytes * max(1, steps / PAPER.steps)
+    codec_bytes: int  # For each pixel of the one frame that is being decoded.
+    spare_bytes: float  # What a card keeps free to work in. Records that would use it go elsewhere.
+    channels_last: bool  # Whether that layout is the quicker on a card. On a CPU it always is.
 
 
 POCKET = Family(
@@ -199,10 +193,11 @@ POCKET = Family(
     ),
     size=256,
     window=8,
-    weight_bytes=4e7,
     working_bytes=600,
     recorded_bytes=30,
-    card_bytes=1050,
+    codec_bytes=50,
+    spare_bytes=1.5e9,
+    channels_last=True,
 )
 STABLE_DIFFUSION = Family(
     "sd",
@@ -210,10 +205,11 @@ STABLE_DIFFUSION = Family(
     Recipe(pacing="even", steady=True, footage=True),
     size=512,
     window=12,
-    weight_bytes=2.5e9,
-    working_bytes=2500,
+    working_bytes=900,
     recorded_bytes=80,
-    card_bytes=2600,
+    codec_bytes=5600,
+    spare_bytes=5e9,
+    channels_last=False,
 )
 FAMILIES = (POCKET, STABLE_DIFFUSION)
 DEFAULTS = {family.name: family.recipe for family in FAMILIES}
@@ -320,6 +316,13 @@ class MorphOptions(Diffusing):
         if recipe.steps == 1 and not recipe.skip_first:
             raise ValueError(f"{spelt('steps')} must be at least 2 with the paper's schedule")
         return recipe
+
+
+@dataclass(frozen=True)
+class CheckOptions(Options):
+    model: Any = option("pocket", "pocket, sd15, a hub id or a folder.")
+    device: Any = option(Common.device, "auto, cpu, mps, cuda or cuda:N.")
+    output: Any = option(CHECK_FOLDER, "The folder for the report and the contact sheet.")
 
 
 @dataclass(frozen=True)

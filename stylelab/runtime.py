@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import psutil
 import torch
@@ -10,16 +11,21 @@ from torch import Tensor
 
 from stylelab.options import spelt
 
+HOST = torch.device("cpu")
+
 
 def smaller() -> str:
     return f"try a smaller {spelt('size')}"
 
 
 def pick_device(name: str | torch.device = "auto") -> torch.device:
-    """`auto` is CUDA, then MPS, then the CPU. Naming a device that is not there is an error."""
+    """`auto` is CUDA or else the CPU. Naming a device that is not there is an error.
+
+    It is never MPS, where some versions of torch lack our operations or give wrong gradients.
+    """
     present = {"cuda": torch.cuda.device_count(), "mps": torch.mps.device_count(), "cpu": 1}
     if name == "auto":
-        return torch.device(next(kind for kind, count in present.items() if count))
+        return torch.device("cuda" if present["cuda"] else "cpu")
     kind, _, index = str(name).partition(":")
     well_formed = not index or index.isdigit()
     if kind not in present or not well_formed:
@@ -48,6 +54,12 @@ def mixed_precision(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled, cache_enabled=False)
 
 
+@cache
+def constant(values: tuple, device: torch.device) -> Tensor:
+    """Copied to the device once, since a card must stop and wait for each such copy."""
+    return torch.tensor(values, device=device)
+
+
 def clock(device: torch.device) -> float:
     """The time, once the device has finished what it was given."""
     if device.type != "cpu":
@@ -61,9 +73,17 @@ def finite(values: Tensor, remedy: str) -> Tensor:
     return values
 
 
+def free_bytes(device: torch.device) -> int:
+    """A card's own memory, with what torch holds in reserve. Other devices use the host's."""
+    if device.type != "cuda":
+        return psutil.virtual_memory().available
+    free, _ = torch.cuda.mem_get_info(device)
+    return free + torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+
+
 def require_memory(needed: float) -> None:
     """Refuse up front, since Linux kills a process that runs out of memory without a word."""
-    free = psutil.virtual_memory().available
+    free = free_bytes(HOST)
     if needed > free:
         raise MemoryError(
             f"this needs about {needed / 1e9:.1f} GB of memory and {free / 1e9:.1f} GB is free; "
@@ -71,11 +91,16 @@ def require_memory(needed: float) -> None:
         )
 
 
+def is_out_of_memory(error: RuntimeError) -> bool:
+    """Only CUDA's allocator has an exception class of its own, so this goes by the message."""
+    return any(sign in str(error) for sign in ("out of memory", "DefaultCPUAllocator"))
+
+
 @contextmanager
 def explaining_memory_errors() -> Iterator[None]:
     try:
         yield
-    except RuntimeError as error:  # Only CUDA's allocator has an exception class of its own.
-        if not any(sign in str(error) for sign in ("out of memory", "DefaultCPUAllocator")):
+    except RuntimeError as error:
+        if not is_out_of_memory(error):
             raise
         raise MemoryError(f"ran out of memory; {smaller()}") from error

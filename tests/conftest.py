@@ -22,8 +22,9 @@ def picture():
     return load
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture
 def pocket():
+    """The one that `morph` would get now, which the loader may have made anew."""
     return stylelab.load_backbone("pocket", "cpu", "float32")
 
 
@@ -31,7 +32,7 @@ def pocket():
 def tiny_sd(tmp_path_factory):
     """A small pipeline with random weights, saved by diffusers in Stable Diffusion's layout."""
     from diffusers import AutoencoderKL, PNDMScheduler, StableDiffusionPipeline
-    from transformers import CLIPTextConfig, CLIPTextModel
+    from transformers import CLIPTextConfig, CLIPTextModel, CLIPTokenizer
 
     from tests.oracles import SD15_SCHEDULE, sd15_unet
 
@@ -47,10 +48,11 @@ def tiny_sd(tmp_path_factory):
     )
     unet = sd15_unet(block_out_channels=[16] * 4, norm_num_groups=4, cross_attention_dim=16)
     scheduler = PNDMScheduler(skip_prk_steps=True, **SD15_SCHEDULE)
+    words = ["!", *map(str, range(1, 49406)), "<|startoftext|>", "<|endoftext|>"]
+    tokenizer = CLIPTokenizer({word: index for index, word in enumerate(words)}, [])
     folder = tmp_path_factory.mktemp("sd")
-    StableDiffusionPipeline(
-        vae, CLIPTextModel(text), None, unet, scheduler, None, None, requires_safety_checker=False
-    ).save_pretrained(folder)
+    parts = vae, CLIPTextModel(text), tokenizer, unet, scheduler, None, None
+    StableDiffusionPipeline(*parts, requires_safety_checker=False).save_pretrained(folder)
     return folder
 
 

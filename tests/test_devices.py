@@ -2,6 +2,10 @@ import pytest
 import torch
 
 import stylelab
+from stylelab import check
+from stylelab.beyond import passes
+from stylelab.cli import main
+from stylelab.models.hooks import own_frame
 from stylelab.runtime import explaining_memory_errors, pick_device
 
 GPUS = [d for d in ("cuda", "mps") if getattr(torch, d).is_available()]
@@ -46,3 +50,33 @@ def test_a_missing_device_is_named():
 def test_running_out_of_memory_suggests_a_smaller_size():
     with pytest.raises(MemoryError, match="smaller `size`"), explaining_memory_errors():
         torch.empty(2**60, dtype=torch.uint8)
+
+
+def test_auto_takes_the_cpu_on_a_mac(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
+    monkeypatch.setattr(torch.mps, "device_count", lambda: 1)
+    assert (pick_device().type, pick_device("mps").type) == ("cpu", "mps")
+
+
+@pytest.fixture
+def small_check(monkeypatch, tmp_path):
+    for name, value in {"CPU_SIZE": 96, "CPU_STEPS": 5, "SMALL": 48, "DEFORM_STEPS": 10}.items():
+        monkeypatch.setattr(check, name, value)
+    return lambda: (main(["check", "-o", str(tmp_path)]), (tmp_path / "report.txt").read_text())
+
+
+def test_check_passes_here_and_shows_its_pictures(small_check, tmp_path):
+    status, report = small_check()
+    assert status == 0 and report.count("pass  ") == 6 and torch.__version__.split("+")[0] in report
+    assert stylelab.load_image(tmp_path / "contact_sheet.jpg").std() > 0.1
+
+
+def test_check_fails_on_a_part_that_does_nothing_or_raises(small_check, monkeypatch):
+    def missing(*_, **__):
+        raise NotImplementedError("no such operation on this device")
+
+    monkeypatch.setattr(passes, "dialled_injection", lambda *_: own_frame)
+    monkeypatch.setattr(check, "deform", missing)
+    status, report = small_check()
+    assert status == 1 and "pass  AdaIN" in report
+    assert "FAIL  Injection" in report and "FAIL  deform: NotImplementedError" in report

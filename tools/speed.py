@@ -54,7 +54,7 @@ def deform() -> None:
     theirs = seconds(lambda: GlobalMutualInformationLoss()(moving[None], content[None]).backward())
     compare("MI and its gradient, 512 px", ours, theirs, "MONAI")
     loops = stylelab.deform(content, style), authors_loop(content, style)
-    compare("deform step, 512 px", *(seconds(partial(next, x)) for x in loops), "authors' loop")
+    compare("deform step, 512 px", *(seconds(partial(next, x), 9) for x in loops), "authors' loop")
 
 
 def shuffle() -> None:
@@ -114,7 +114,7 @@ def film() -> None:
     precisions = {str(fast_dtype(DEVICE)).removeprefix("torch."), "float32"}
     tripod = torch.stack(list(stylelab.read_frames(CLIP, frames=48)))
     for name, clip in (("hand-held", frames), ("tripod", tripod)):
-        for shape in ((256, 256), (720, 1280)):
+        for shape in ((256, 256), (512, 512), (720, 1280)):
             save_video((cover(frame, shape) for frame in clip), open_clip(clip), "in.mp4", True)
             for precision in precisions:
                 rate = len(clip) / seconds(partial(run, "in.mp4", precision=precision), 1)

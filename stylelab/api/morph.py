@@ -1,6 +1,5 @@
 """`stylelab.morph`: from files to a film and back."""
 
-import shutil
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,16 +11,16 @@ from torch import Tensor
 
 from stylelab.api.pictures import PAINTING_SIZE
 from stylelab.api.result import MorphResult
+from stylelab.api.room import choose_model, fitting_window, require_room
 from stylelab.beyond.bars import picture_in
 from stylelab.beyond.canvases import canvases
 from stylelab.beyond.coats import Easel
 from stylelab.beyond.faces import find_faces
-from stylelab.film.progress import announcement, canvases_of, painted_count, showing_progress
+from stylelab.film.progress import announcement, showing_progress
 from stylelab.film.renderer import Renderer
 from stylelab.film.resume import Checkpoints
 from stylelab.film.stream import Film, working_shape
 from stylelab.film.timeline import linear_positions, unpaced
-from stylelab.film.windows import OVERLAP
 from stylelab.media import images
 from stylelab.media.clips import Clip, ClipSource, even_times, open_clip
 from stylelab.media.encode import KINDS, save_video
@@ -31,15 +30,11 @@ from stylelab.media.masks import open_masks
 from stylelab.media.pixels import from_levels, on_white
 from stylelab.media.probe import FPS
 from stylelab.models.loading import load_backbone
-from stylelab.ops.resize import Shape, area_of, cover, scaled
-from stylelab.options import LARGEST_FILM, PAPER, STABLE_DIFFUSION, MorphOptions, spelt
-from stylelab.runtime import explaining_memory_errors, pick_device, require_memory, smaller
+from stylelab.ops.resize import Shape, cover, scaled
+from stylelab.options import LARGEST_FILM, STABLE_DIFFUSION, MorphOptions, spelt
+from stylelab.runtime import explaining_memory_errors, pick_device
 
 LONGEST_STILL = 86_400  # Seconds that `at` may make a still last.
-HELD_FRAMES = 80  # About how many wait in the stages.
-HELD_BYTES = 10  # Of memory, for each pixel of those.
-KEPT_BYTES = 3  # For each pixel of every frame, when there is no output to write it to.
-DISK_BYTES = 4  # For each pixel that is painted, until the film is whole.
 LATE = 0.5  # Seconds by which `at` may overrun a clip.
 
 
@@ -58,36 +53,6 @@ def open_source(source: ClipSource, chosen: MorphOptions) -> Clip:
 def frame_shape(clip: Clip, chosen: MorphOptions, at_most: int) -> Shape:
     """The size asked for; or else the clip's own, with a shorter side of `at_most`."""
     return scaled(clip.shape, chosen.size or min(at_most, *clip.shape))
-
-
-def choose_model(clip: Clip, chosen: MorphOptions) -> PathLike:
-    """`auto` is pocket, except for the paper's method on a card with room for the paper's model."""
-    if chosen.model != "auto":
-        return chosen.model
-    device, family = pick_device(chosen.device), STABLE_DIFFUSION
-    if chosen.preset != "paper" or device.type != "cuda":
-        return "pocket"
-    frames = min(len(clip), (chosen.window or family.window) + 2 * OVERLAP)
-    pixels = (frames + 2) * area_of(frame_shape(clip, chosen, family.size))  # With two styles.
-    needed = family.card_bytes_for(pixels, chosen.steps or PAPER.steps)
-    free, _ = torch.cuda.mem_get_info(device)
-    # What torch holds already, such as the model from a last call, is ours to use again.
-    return "sd15" if needed <= free + torch.cuda.memory_reserved(device) else "pocket"
-
-
-def require_room(film: Film, path: Path | None) -> None:
-    backbone, clip = film.renderer.easel.backbone, film.clip
-    waiting = HELD_BYTES * min(len(clip), HELD_FRAMES)
-    kept = 0 if path else KEPT_BYTES * len(clip)
-    memory = (waiting + kept) * area_of(clip.shape)
-    if backbone.device.type == "cpu":
-        together = 1 if film.recipe.steady else min(film.window, len(clip))
-        pixels = together * area_of(canvases_of(film)[-1])
-        memory += backbone.family.bytes_for(pixels, film.recipe.steps)
-    require_memory(memory)
-    disk = DISK_BYTES * area_of(film.working(clip.shape)) * painted_count(film)
-    if path and disk > shutil.disk_usage(path.parent).free:
-        raise OSError(f"{path}: the work needs {disk / 1e9:.1f} GB of free disk; {smaller()}")
 
 
 def faces_in(clip: Clip, easel: Easel) -> Tensor | None:
@@ -110,7 +75,8 @@ def prepare(
     paintings = [images.load_style(style, longest).cpu() for style in styles]
     masks = None if chosen.mask is None else open_masks(chosen.mask, clip, chosen.frames)
 
-    backbone = load_backbone(choose_model(clip, chosen), chosen.device, chosen.precision)
+    name = choose_model(frame_shape(clip, chosen, STABLE_DIFFUSION.size), chosen)
+    backbone = load_backbone(name, chosen.device, chosen.precision)
     family, recipe = backbone.family, chosen.recipe(backbone.family)
     shape = frame_shape(clip, chosen, LARGEST_FILM if recipe.footage else family.size)
     clip, easel = replace(clip, shape=shape), Easel(backbone, recipe)
@@ -122,6 +88,7 @@ def prepare(
     how = recipe, chosen.seed, working, renderer.faces
     checkpoints = Checkpoints(path, *model, *how, *paintings)
     film = Film(clip, renderer, chosen.window or family.window, masks, checkpoints)
+    film.window = fitting_window(film)
     require_room(film, path)
     return film
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 
+import torch
 from torch import Tensor
 
 from stylelab.beyond import drawings
@@ -31,12 +32,15 @@ class Style:
     paper: Tensor  # The colour that it would have without them.
     inversions: dict[Shape, Inversion] = field(default_factory=dict)
 
+    def at(self, shape: Shape) -> Tensor:
+        return resize(self.painting, shape).clamp(0, 1)[None]
+
 
 @dataclass
 class Easel:
     backbone: Backbone
     recipe: Recipe
-    inverter: Inverter = go_up  # The benchmark passes one that shares its work.
+    inverter: Inverter = go_up  # The benchmark passes one that shares each picture's.
     last_source: Inversion | None = None  # It serves pacing and sampling, and all of a still.
 
     @property
@@ -62,22 +66,44 @@ class Easel:
         inverter = glance if can_glance(recipe) else self.inverter
         return inverter(self.backbone, images, recipe, video)
 
+    def sized(self, style: Style, canvas: Shape) -> Shape:
+        """The shape at which the whole style has about the canvas's area."""
+        if not self.recipe.brush:
+            return shape_of(style.painting)
+        side = SIDE_STEP * max(1, round(side_of(canvas) / SIDE_STEP))
+        return with_area(shape_of(style.painting), min(side, FULL) ** 2)
+
     def inverted_style(self, style: Style, canvas: Shape) -> Inversion:
-        """The whole style, with about the canvas's area."""
-        shape = shape_of(style.painting)
-        if self.recipe.brush:
-            side = SIDE_STEP * max(1, round(side_of(canvas) / SIDE_STEP))
-            shape = with_area(shape, min(side, FULL) ** 2)
+        shape = self.sized(style, canvas)
         if shape not in style.inversions:
-            image = resize(style.painting, shape).clamp(0, 1)
-            style.inversions[shape] = self.invert(image[None], self.recipe)
+            style.inversions[shape] = self.invert(style.at(shape), self.recipe)
         return style.inversions[shape]
 
+    def is_new(self, images: Tensor) -> bool:
+        return self.last_source is None or not self.last_source.images.equal(images)
+
     def inverted_source(self, images: Tensor, recipe: Recipe) -> Inversion:
-        if self.last_source is None or not self.last_source.images.equal(images):
+        if self.last_source is None or self.is_new(images):
             self.last_source = None  # Or two windows' records would be held at once.
             self.last_source = self.invert(images, recipe, video=True)
         return self.last_source
+
+    def invert_together(self, styles: Sequence[Style], images: Tensor) -> None:
+        """A card takes little longer for three pictures than for one. So new styles of the canvas's
+        shape go up in one batch, and a lone frame, which has no neighbours, goes with them."""
+        canvas = shape_of(images)
+        fitting = [style for style in styles if self.sized(style, canvas) == canvas]
+        new = [style for style in fitting if canvas not in style.inversions]
+        if not new:
+            return
+        batch = [style.at(canvas) for style in new]
+        if len(images) == 1 and self.is_new(images):
+            batch.append(images)
+        inversions = self.invert(torch.cat(batch), self.recipe).one_by_one()
+        for style, inversion in zip(new, inversions, strict=False):
+            style.inversions[canvas] = inversion
+        if len(inversions) > len(new):
+            self.last_source = inversions[-1]
 
     def coat(
         self,
@@ -93,9 +119,18 @@ class Easel:
         if can_glance(recipe) and (not first or side_of(canvas) > SMALL_CANVAS):
             recipe = replace(recipe, gamma=0)
         with repeating_edges(self.backbone.unet) if recipe.repeat_edges else nullcontext():
+            if first and self.inverter is go_up and not can_glance(recipe):
+                self.invert_together(styles, images)
             paintings = [self.inverted_style(style, canvas) for style in styles]
             if first:
                 content = self.inverted_source(images, recipe)
             else:
                 content = self.invert(images, recipe, video=True)
             return come_down(self.backbone, content, paintings, weights, recipe, stop_after)
+
+    def widen(self, styles: Sequence[Style]) -> None:
+        """Start again in float32, with nothing that half precision made."""
+        self.last_source = None
+        for style in styles:
+            style.inversions.clear()
+        self.backbone.widen()

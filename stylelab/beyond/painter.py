@@ -5,6 +5,7 @@ are in the picture, and the later ones give them edges and texture.
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -123,6 +124,14 @@ class Painter:
 
     @torch.no_grad()
     def paint(self, in_full: bool = False) -> Tensor:
+        """Half precision can overflow. If it does, the picture is painted again in float32."""
+        if self.easel.backbone.prompt.dtype != torch.float32:
+            with suppress(FloatingPointError):
+                return self.in_coats(in_full)
+            self.easel.widen(self.styles)
+        return self.in_coats(in_full)
+
+    def in_coats(self, in_full: bool) -> Tensor:
         recipe = self.easel.recipe
         if recipe.strength == 0:
             return self.frames.expand(len(self.weights), -1, -1, -1)

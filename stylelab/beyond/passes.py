@@ -63,7 +63,7 @@ def glance(backbone: Backbone, images: Tensor, recipe: Recipe, video: bool = Fal
 
     attention = in_layers(names[-1:], stop, self_attention(recipe, video))
     with suppress(Recorded):
-        backbone.noise(z, t, recording(attention, names, inversion.tokens))
+        backbone.noise(z, t, recording(attention, names, inversion.tokens, backbone.device))
     return inversion
 
 

@@ -26,7 +26,7 @@ def visible_change(frames: Tensor) -> np.ndarray:
     for scale in SCALES:
         shrunk = F.avg_pool2d(frames, scale, ceil_mode=True)
         with mixed_precision(frames.device):
-            places = torch.cat([network.places(network(frame)) for frame in shrunk])
+            places = network.places(network(shrunk))
         by_scale.append(squared_distance(places[:-1], places[1:]))
     return torch.stack(by_scale).sum(0).sqrt().cpu().numpy()
 

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
 from torch import Tensor
 
@@ -53,3 +53,9 @@ def peek(items: Iterable[T], index: int) -> tuple[T, Iterator[T]]:
             yield queue[0]
 
     return first[-1], every_item()
+
+
+class Render(Protocol):
+    def __call__(self, frames: Tensor, weights: Tensor, /, *grains: Tensor) -> Tensor:
+        """N results for (N, 3, H, W) frames and (N, styles) weights. A lone frame is given every
+        row. `grains` take the place of the seed's, on the canvases of their shapes."""

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from stylelab.film import even
-from stylelab.film.frames import Frame
-from stylelab.film.renderer import Render, Renderer
+from stylelab.film.frames import Frame, Render
+from stylelab.film.renderer import Renderer
 from stylelab.film.timeline import Timeline
 from stylelab.ops.resize import resize, shape_of, within
 from stylelab.soyo import asdm

@@ -118,5 +118,5 @@ def showing_progress(
                 bar.total = bar.n + for_each * (len(film.clip) - done)
                 yield frame
 
-        with film.renderer.easel.backbone.unet.register_forward_hook(advance):
+        with film.renderer.easel.backbone.denoiser.register_forward_hook(advance):
             yield counted

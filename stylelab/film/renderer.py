@@ -1,18 +1,15 @@
 """The one thing that a film asks of the model: these frames, under these style weights."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
 
+import torch
 from torch import Tensor
 
 from stylelab.beyond.coats import Easel, Style
 from stylelab.beyond.painter import Painter
-
-
-class Render(Protocol):
-    def __call__(self, frames: Tensor, weights: Tensor, /, *grains: Tensor) -> Tensor:
-        """N results for (N, 3, H, W) frames and (N, styles) weights. A lone frame is given every
-        row. `grains` take the place of the seed's, on the canvases of their shapes."""
+from stylelab.film.windows import overlap_for, windows
+from stylelab.runtime import is_out_of_memory
 
 
 @dataclass
@@ -22,6 +19,7 @@ class Renderer:
     seed: int = 0
     faces: Tensor | None = None
     in_use: dict[int, Style] = field(default_factory=dict)
+    window: int | None = None  # The most frames at once, if memory has run out with more.
 
     def styles(self, wanted: list[int]) -> list[Style]:
         """Take up styles as they are needed, and forget the ones the clip has moved past."""
@@ -34,7 +32,37 @@ class Renderer:
     def __call__(
         self, frames: Tensor, weights: Tensor, *grains: Tensor, stop_after: int | None = None
     ) -> Tensor:
-        """With `stop_after`, previews made in so many steps."""
+        """With `stop_after`, previews made in so many steps. Running out of memory halves the
+        number of frames that are painted together, from then on."""
+        while True:
+            size = min(len(weights), self.window or len(weights))
+            try:
+                return self.in_parts(size, frames, weights, grains, stop_after)
+            except RuntimeError as error:
+                if size == 1 or not is_out_of_memory(error):
+                    raise
+            self.window = size // 2
+            self.easel.last_source = None
+            self.easel.backbone.denoiser.graphed.cache_clear()
+
+    def in_parts(
+        self,
+        size: int,
+        frames: Tensor,
+        weights: Tensor,
+        grains: Sequence[Tensor],
+        stop_after: int | None,
+    ) -> Tensor:
+        results = []
+        for window in windows(len(weights), size, overlap_for(self.easel.recipe)):
+            span = slice(window.span.start, window.span.stop)
+            part = frames if len(frames) == 1 else frames[span]
+            results.append(self.together(part, weights[span], grains, stop_after)[window.kept])
+        return torch.cat(results)
+
+    def together(
+        self, frames: Tensor, weights: Tensor, grains: Sequence[Tensor], stop_after: int | None
+    ) -> Tensor:
         count, device = len(weights), self.easel.backbone.device
         used = weights.any(0).nonzero()[:, 0].tolist()
         if len(frames) == 1 and (weights == weights[0]).all():  # The results would all be alike.

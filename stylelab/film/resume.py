@@ -9,7 +9,7 @@ from pathlib import Path
 from safetensors.torch import load_file, save
 from torch import Tensor
 
-from stylelab.film.renderer import Render
+from stylelab.film.frames import Render
 from stylelab.media.files import DRAFT, writing
 
 

@@ -11,9 +11,8 @@ from torch import Generator, Tensor
 from stylelab.film import keys
 from stylelab.film.carry import Key, fetch, finest_detail, first_key, next_key
 from stylelab.film.colour_table import looked_up
-from stylelab.film.frames import Frame
+from stylelab.film.frames import Frame, Render
 from stylelab.film.keys import Span, View
-from stylelab.film.renderer import Render
 from stylelab.film.timeline import Timeline
 from stylelab.ops.resize import Shape, local_mean, resize, shape_of
 

@@ -16,7 +16,7 @@ from stylelab.film.frames import Frame, peek
 from stylelab.film.renderer import Renderer
 from stylelab.film.resume import Checkpoints
 from stylelab.film.timeline import Timeline
-from stylelab.film.windows import OVERLAP, Window, rendered, windows
+from stylelab.film.windows import Window, overlap_for, rendered, windows
 from stylelab.media.clips import Clip
 from stylelab.media.masks import read_masks
 from stylelab.media.pixels import from_levels, to_levels
@@ -48,7 +48,7 @@ class Film:
 
     @property
     def plan(self) -> list[Window]:
-        return windows(len(self.clip), self.window, OVERLAP if self.recipe.cross_frame else 0)
+        return windows(len(self.clip), self.window, overlap_for(self.recipe))
 
     def working(self, shape: Shape) -> Shape:
         return working_shape(shape, self.recipe, self.renderer.easel.backbone.family)

@@ -8,9 +8,9 @@ from typing import TypeVar
 import torch
 from torch import Tensor
 
-from stylelab.film.frames import Frame
-from stylelab.film.renderer import Render
+from stylelab.film.frames import Frame, Render
 from stylelab.film.timeline import Timeline
+from stylelab.options import Recipe
 
 T = TypeVar("T")
 
@@ -23,6 +23,10 @@ class Window:
 
     span: range
     kept: slice
+
+
+def overlap_for(recipe: Recipe) -> int:
+    return OVERLAP if recipe.cross_frame else 0
 
 
 def windows(count: int, size: int, overlap: int) -> list[Window]:

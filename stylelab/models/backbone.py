@@ -8,7 +8,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from stylelab.models.hooks import Layer, Policy, attend, attending, own_frame, self_attention_layers
+from stylelab.models.denoiser import Denoiser
+from stylelab.models.hooks import Policy, own_frame, self_attention_layers
+from stylelab.models.memory import Budget
 from stylelab.models.schedule import Schedule
 from stylelab.ops.resize import Shape, shape_of
 from stylelab.options import Family, spelt
@@ -23,10 +25,6 @@ class Codec(Protocol):
     def encode(self, images: Tensor) -> Tensor: ...
 
     def decode(self, latents: Tensor) -> Tensor: ...
-
-
-def without_overflow(values: Tensor) -> Tensor:
-    return finite(values, f"try {spelt('precision', 'float32')}")
 
 
 @dataclass(eq=False)
@@ -52,21 +50,23 @@ class Backbone:
         return self_attention_layers(self.unet)
 
     @cached_property
-    def prompt_modules(self) -> dict[str, Any]:
-        modules = self.unet.named_modules()
-        return {name: module for name, module in modules if name.endswith(".attn2")}
+    def denoiser(self) -> Denoiser:
+        return Denoiser(self.unet, self.prompt, self.family, self.scale)
 
-    @cached_property
-    def prompt_layers(self) -> dict[str, Layer]:
-        """The prompt never changes, so its keys and values are projected once."""
-        modules = self.prompt_modules.items()
-        return {name: Layer(name, module, self.prompt) for name, module in modules}
+    @property
+    def budget(self) -> Budget:
+        return self.denoiser.budget
 
-    def read_prompt(self, layer: Layer) -> Tensor:
-        prompt = self.prompt_layers[layer.name]
-        if self.prompt.shape[1] == 1:  # A softmax over one token is 1, whatever the query.
-            return prompt.v
-        return attend(layer.q, prompt.k, prompt.v)
+    def remedy(self) -> str:
+        if self.prompt.dtype == torch.float32:
+            return "the model's weights may be damaged"
+        return f"try {spelt('precision', 'float32')}"
+
+    def widen(self) -> None:
+        """Compute in float32 from now on."""
+        self.unet.float()
+        self.prompt = self.prompt.float()
+        self.denoiser.use(self.prompt)
 
     def encode(self, images: Tensor) -> Tensor:
         """(N, 3, H, W) to latents. The edges are extended to a whole number of them."""
@@ -76,16 +76,15 @@ class Backbone:
         return self.codec.encode(padded).float()
 
     def decode(self, latents: Tensor, shape: Shape | None = None) -> Tensor:
+        """A NaN in any step reaches this point, so only here is it looked for."""
         height, width = shape or (None, None)
-        images = without_overflow(self.codec.decode(latents))
+        images = finite(self.codec.decode(latents), self.remedy())
         return images[..., :height, :width].clamp(0, 1)
 
     def noise(self, z: Tensor, t: int, policy: Policy = own_frame) -> Tensor:
         """epsilon_theta(z, t) in float32, with `policy` in charge of self-attention."""
-        x = z.to(self.prompt.dtype, memory_format=torch.channels_last)
-        with attending(self.layers, policy, t), attending(self.prompt_modules, self.read_prompt):
-            output = self.unet(x, t, self.prompt).sample.float()
+        output = self.denoiser(z, t, policy)
         if self.predicts_v:
             signal, noise = self.schedule.scales(t)
             output = signal * output + noise * z
-        return without_overflow(output)
+        return output

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from stylelab.models.weights import load_weights
 from stylelab.options import spelt
+from stylelab.runtime import constant
 
 IMAGENET_COLOURS = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))  # Means, then deviations.
 # Where each ReLU stands in torchvision's list of VGG16's layers.
@@ -23,7 +24,7 @@ def as_batch(images: Tensor) -> Tensor:
 
 
 def imagenet_normalised(images: Tensor) -> Tensor:
-    mean, std = images.new_tensor(IMAGENET_COLOURS)[..., None, None]
+    mean, std = constant(IMAGENET_COLOURS, images.device)[..., None, None]
     return as_batch((images - mean) / std)
 
 

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from stylelab.ops.graphs import outside_graph
 from stylelab.options import PAPER
 
 
@@ -24,6 +26,10 @@ class Layer:
     module: Any
     tokens: Tensor
     t: int = 0  # The timestep that the UNet was called with.
+
+    def output(self, by_head: Tensor) -> Tensor:
+        """What the layer adds to its input, given each head's attention."""
+        return self.module.to_out[0](by_head.transpose(1, 2).flatten(2))
 
     def heads(self, projection: nn.Module) -> Tensor:
         by_head = projection(self.tokens).unflatten(-1, (self.module.heads, -1))
@@ -43,6 +49,8 @@ class Layer:
 
 
 Policy = Callable[[Layer], Tensor]
+
+IN_CHARGE: ContextVar[tuple[Policy, int] | None] = ContextVar("in_charge", default=None)
 
 
 def attend(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
@@ -77,21 +85,51 @@ def last_decoder_layers(unet: nn.Module, count: int = PAPER.layers) -> list[str]
 
 
 @contextmanager
-def attending(layers: dict[str, Any], policy: Policy, t: int = 0) -> Iterator[None]:
-    """Inside this block `policy` computes the attention of `layers`."""
-
-    def processor(name: str) -> Callable[..., Tensor]:
-        def run(module: Any, tokens: Tensor, **_: Any) -> Tensor:
-            by_head = policy(Layer(name, module, tokens, t))
-            return module.to_out[0](by_head.transpose(1, 2).flatten(2))
-
-        return run
-
-    originals = {name: module.processor for name, module in layers.items()}
+def attending(policy: Policy, t: int) -> Iterator[None]:
+    """Inside this block `policy` computes the attention of every `steerable` layer."""
+    token = IN_CHARGE.set((policy, t))
     try:
-        for name, module in layers.items():
-            module.set_processor(processor(name))
         yield
     finally:
-        for name, module in layers.items():
-            module.set_processor(originals[name])
+        IN_CHARGE.reset(token)
+
+
+def by_policy(name: str, module: Any, tokens: Tensor) -> Tensor:
+    policy, t = IN_CHARGE.get() or (own_frame, 0)
+    layer = Layer(name, module, tokens, t)
+    return layer.output(policy(layer))
+
+
+def steerable(name: str) -> Callable[..., Tensor]:
+    """A processor, as diffusers calls them. Policies differ from call to call, so no graph can
+    hold one."""
+
+    def run(module: Any, tokens: Tensor, **_: Any) -> Tensor:
+        return outside_graph(partial(by_policy, name, module), tokens)
+
+    return run
+
+
+def prompted(prompt: Layer) -> Callable[..., Tensor]:
+    """A processor for attention to the prompt, whose keys and values are projected only once."""
+
+    def run(module: Any, tokens: Tensor, encoder_hidden_states: Tensor, **_: Any) -> Tensor:
+        text = prompt
+        if encoder_hidden_states is not prompt.tokens:  # The UNet was called with another.
+            text = Layer(prompt.name, module, encoder_hidden_states)
+        layer = Layer(prompt.name, module, tokens)
+        if text.tokens.shape[1] == 1:  # A softmax over one token is 1, whatever the query.
+            return layer.output(text.v)
+        return layer.output(attend(layer.q, text.k, text.v))
+
+    return run
+
+
+def install(unet: nn.Module, prompt: Tensor) -> None:
+    """Give the UNet our processors. Outside `attending` it computes what it did before."""
+    modules: dict[str, Any] = dict(unet.named_modules())
+    for name, module in modules.items():
+        if name.endswith(".attn1"):
+            module.set_processor(steerable(name))
+        if name.endswith(".attn2"):
+            module.set_processor(prompted(Layer(name, module, prompt)))

@@ -13,6 +13,7 @@ from safetensors.torch import load_file
 from stylelab.media.samples import DATA
 from stylelab.models import pocket, stable_diffusion
 from stylelab.models.backbone import Backbone, Codec
+from stylelab.models.denoiser import layout_for
 from stylelab.models.schedule import Schedule
 from stylelab.options import POCKET, STABLE_DIFFUSION, Diffusing, spelt
 from stylelab.runtime import fast_dtype, pick_device
@@ -20,13 +21,14 @@ from stylelab.runtime import fast_dtype, pick_device
 SOURCES = {"pocket": str(DATA / "pocket"), "sd15": stable_diffusion.SD15}
 
 
-def read_unet(source: str, device: torch.device, dtype: torch.dtype, **how: Any) -> Any:
+def read_unet(source: str, dtype: torch.dtype) -> Any:
     from diffusers import UNet2DConditionModel
 
-    unet = UNet2DConditionModel.from_pretrained(source, subfolder="unet", torch_dtype=dtype, **how)
+    how = stable_diffusion.how_to_read(source, "unet")
+    unet = UNet2DConditionModel.from_pretrained(source, torch_dtype=dtype, **how)
     if unet.config.addition_embed_type or unet.config.in_channels != unet.config.out_channels:
-        raise ValueError("only text-to-image models built like Stable Diffusion 1 are supported")
-    return unet.to(device, memory_format=torch.channels_last).requires_grad_(False)
+        raise ValueError("it is not a text-to-image model like Stable Diffusion 1 or 2")
+    return unet.requires_grad_(False)
 
 
 @lru_cache(maxsize=2)
@@ -38,9 +40,7 @@ def read_backbone(name: str, device: torch.device, dtype: torch.dtype) -> Backbo
     scheduler = DDIMScheduler.from_pretrained(source, subfolder="scheduler")
     schedule = Schedule(scheduler.alphas_cumprod.tolist(), scheduler.config.steps_offset)
     predicts_v = scheduler.config.prediction_type == "v_prediction"
-    has_half = source == stable_diffusion.SD15 or any(Path(source).glob("unet/*.fp16.safetensors"))
-    how = {"use_safetensors": True, "variant": "fp16" if has_half else None}
-    unet = read_unet(source, device, dtype, **how)
+    unet = read_unet(source, dtype)
     codec: Codec
     if (codec_file := Path(source, "codec.safetensors")).exists():  # The pocket folder format.
         family = POCKET
@@ -48,8 +48,9 @@ def read_backbone(name: str, device: torch.device, dtype: torch.dtype) -> Backbo
         prompt = torch.zeros(1, 1, pocket.CONTEXT)
     else:
         family = STABLE_DIFFUSION
-        codec = stable_diffusion.read_vae(source, device, **how)
-        prompt = stable_diffusion.empty_prompt(source, **how)
+        codec = stable_diffusion.read_vae(source, device)
+        prompt = stable_diffusion.empty_prompt(source)
+    unet = unet.to(device, memory_format=layout_for(family, device))
     return Backbone(name, family, unet, codec, schedule, predicts_v, prompt.to(device, dtype))
 
 

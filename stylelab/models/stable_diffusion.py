@@ -1,12 +1,16 @@
-"""Stable Diffusion's own parts: its VAE, and the empty prompt."""
+"""Stable Diffusion's own parts: its files, its VAE and the empty prompt."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
+from huggingface_hub import hf_hub_download
+from huggingface_hub.errors import EntryNotFoundError
 from torch import Tensor
 
 SD15 = "stable-diffusion-v1-5/stable-diffusion-v1-5"
+SD15_BYTES = 2.1e9  # Of its weights on a card.
 
 
 @dataclass
@@ -31,18 +35,39 @@ class VaeCodec:
         return torch.cat(images) / 2 + 0.5
 
 
-def read_vae(source: str, device: torch.device, **how: Any) -> VaeCodec:
+def has_file(source: str, name: str) -> bool:
+    if Path(source).is_dir():
+        return Path(source, name).exists()
+    try:
+        hf_hub_download(source, name)
+    except EntryNotFoundError:  # Also raised offline, for a file that is not in the cache.
+        return False
+    return True
+
+
+def how_to_read(source: str, component: str) -> dict[str, Any]:
+    """A checkpoint may have the half-size fp16 variant of some components, and not of others."""
+    stem = "model" if component == "text_encoder" else "diffusion_pytorch_model"
+    variant = "fp16" if has_file(source, f"{component}/{stem}.fp16.safetensors") else None
+    return {"subfolder": component, "variant": variant, "use_safetensors": True}
+
+
+def read_vae(source: str, device: torch.device) -> VaeCodec:
     from diffusers import AutoencoderKL
 
-    vae = AutoencoderKL.from_pretrained(source, subfolder="vae", **how)
+    vae = AutoencoderKL.from_pretrained(source, **how_to_read(source, "vae"))
     vae = vae.float()  # It can overflow in float16.
     return VaeCodec(vae.to(device).requires_grad_(False))
 
 
-def empty_prompt(source: str, **how: Any) -> Tensor:
-    from transformers import CLIPTextModel
+def empty_prompt(source: str) -> Tensor:
+    """Stable Diffusion 1 pads a prompt with the end token, and 2 with token 0."""
+    from transformers import CLIPTextModel, CLIPTokenizer
 
-    encoder = CLIPTextModel.from_pretrained(source, subfolder="text_encoder", **how)
-    start, end = encoder.config.vocab_size - 2, encoder.config.vocab_size - 1
-    tokens = [start] + [end] * (encoder.config.max_position_embeddings - 1)
-    return encoder(torch.tensor([tokens])).last_hidden_state.detach()
+    if not has_file(source, "tokenizer/tokenizer_config.json"):
+        raise ValueError("it has no tokenizer folder")
+    tokenizer = CLIPTokenizer.from_pretrained(source, subfolder="tokenizer")
+    encoder = CLIPTextModel.from_pretrained(source, **how_to_read(source, "text_encoder"))
+    length = encoder.config.max_position_embeddings
+    tokens = tokenizer("", padding="max_length", max_length=length, return_tensors="pt").input_ids
+    return encoder(tokens).last_hidden_state.detach()

@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from stylelab.ops.resize import Shape, resize, shape_of
+from stylelab.runtime import constant
 
 
 def coordinates(like: Tensor) -> Tensor:
@@ -15,23 +16,16 @@ def coordinates(like: Tensor) -> Tensor:
     return torch.stack(torch.meshgrid(x, y, indexing="xy"))
 
 
-def warp(image: Tensor, field: Tensor, mode: str = "bilinear") -> Tensor:
+def interpolated(image: Tensor, field: Tensor, mode: str = "bilinear") -> Tensor:
     """S(x + D_x, y + D_y) of PixelShuffler's section 3.2, with the border repeated outwards.
 
     `mode` is bilinear, or bicubic, which blurs less.
     """
     height, width = shape_of(image)
-    source = coordinates(field) + field
-    if not field.requires_grad and torch.equal(field, field.round()):
-        # Whole-pixel moves are copies; grid_sample's rescaling would round them.
-        columns = source[0].clamp(0, width - 1).long()
-        rows = source[1].clamp(0, height - 1).long()
-        return image[:, rows, columns]
-    pixel = field.new_tensor([2 / width, 2 / height])  # grid_sample's picture spans -1 to 1.
-    grid = (source + 0.5) * pixel[:, None, None] - 1
-    grid = grid.permute(1, 2, 0)[None]
+    x, y = coordinates(field) + field + 0.5
+    grid = torch.stack([x * (2 / width), y * (2 / height)], dim=-1)[None] - 1  # From -1 to 1.
     if image.device.type == "mps":  # It has no border padding.
-        limit = grid.new_tensor([1 - 1 / width, 1 - 1 / height])
+        limit = constant((1 - 1 / width, 1 - 1 / height), image.device)
         return F.grid_sample(image[None], grid.clamp(-limit, limit), mode, align_corners=False)[0]
     if mode == "bicubic" and grid.shape[1] % 2 == 0:  # A CPU gives each of a batch one core.
         images, grids = image.expand(2, -1, -1, -1), torch.cat(grid.chunk(2, dim=1))
@@ -40,9 +34,18 @@ def warp(image: Tensor, field: Tensor, mode: str = "bilinear") -> Tensor:
     return F.grid_sample(image[None], grid, mode, padding_mode="border", align_corners=False)[0]
 
 
+def warp(image: Tensor, field: Tensor, mode: str = "bilinear") -> Tensor:
+    """`interpolated`, except that a field of whole pixels copies them with no rounding at all."""
+    if field.requires_grad or not torch.equal(field, field.round()):
+        return interpolated(image, field, mode)
+    height, width = shape_of(image)
+    x, y = coordinates(field) + field
+    return image[:, y.clamp(0, height - 1).long(), x.clamp(0, width - 1).long()]
+
+
 def compose(first: Tensor, second: Tensor) -> Tensor:
     """The one field that does what warping by `first` and then by `second` does."""
-    return second + warp(first, second)
+    return second + interpolated(first, second)
 
 
 def resize_field(field: Tensor, shape: Shape) -> Tensor:

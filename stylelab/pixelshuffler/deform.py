@@ -2,20 +2,22 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from statistics import fmean
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils import get_total_norm
+from torch.optim import Adam
 
+from stylelab.ops.graphs import Graphed, Work, has_graphs
 from stylelab.ops.warp import compose
 from stylelab.options import DEFORM_STEPS, ShuffleOptions
 from stylelab.pixelshuffler.field import displace
-from stylelab.pixelshuffler.losses import Loss, objective
+from stylelab.pixelshuffler.losses import Loss, RampedLoss, objective
 from stylelab.pixelshuffler.unet import UNet
 from stylelab.runtime import finite, mixed_precision
 
 LEARNING_RATE = 3e-3  # As in the authors' code.
-PATIENCE = 50  # Steps over which the loss is averaged, to judge convergence.
+PATIENCE = 50  # Steps over which the loss is averaged, and between checks of convergence.
 TOLERANCE = 0.005  # The share by which that average may still change.
 FEWEST_STEPS = 200  # Early on, the loss can stall and then fall again.
 
@@ -23,17 +25,21 @@ FEWEST_STEPS = 200  # Early on, the loss can stall and then fall again.
 @dataclass(frozen=True)
 class Step:
     number: int
-    loss: float
+    value: Tensor  # Of the loss. It stays on the device, which need not wait until it is read.
     image: Tensor
     field: Tensor
 
+    @property
+    def loss(self) -> float:
+        return self.value.item()
 
-def converged(losses: list[float]) -> bool:
+
+def converged(losses: Tensor) -> bool:
     if len(losses) < FEWEST_STEPS:
         return False
-    before = fmean(losses[-2 * PATIENCE : -PATIENCE])
-    recent = fmean(losses[-PATIENCE:])
-    return abs(before - recent) <= TOLERANCE * abs(before)
+    before = losses[-2 * PATIENCE : -PATIENCE].mean()
+    recent = losses[-PATIENCE:].mean()
+    return bool((before - recent).abs() <= TOLERANCE * before.abs())
 
 
 def new_network(seed: int, device: torch.device) -> nn.Module:
@@ -41,6 +47,27 @@ def new_network(seed: int, device: torch.device) -> nn.Module:
     with torch.random.fork_rng([]), torch.device("cpu"):
         torch.default_generator.manual_seed(seed)
         return UNet().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+def descent(network: nn.Module, cost: RampedLoss, content: Tensor, feedback: bool) -> Work:
+    """One step of Adam, as a function from tensors to tensors."""
+    capturable = has_graphs(content.device)
+    optimiser = Adam(network.parameters(), LEARNING_RATE, fused=True, capturable=capturable)
+
+    def step(source: Tensor, field: Tensor, ramp: Tensor) -> tuple[Tensor, ...]:
+        optimiser.zero_grad()
+        with torch.enable_grad():
+            with mixed_precision(content.device):
+                velocity = network(torch.cat([content, source]))  # D = N_theta(C, S)
+            # A warp by NaN would crash before `deform` came to check the weights.
+            image, move = displace(source, velocity.nan_to_num(0, 0, 0))
+            value = cost(image, ramp)
+            value.backward()
+        optimiser.step()  # Descends; the update rule as printed would climb.
+        field = compose(field, move.detach()) if feedback else move.detach()
+        return value.detach(), image.detach(), field
+
+    return step
 
 
 def deform(
@@ -62,25 +89,18 @@ def deform(
         raise ValueError(f"`steps` cannot be negative, and is {steps}")
     total = DEFORM_STEPS if steps is None else steps
     network = new_network(seed, content.device)
-    optimiser = torch.optim.Adam(network.parameters(), LEARNING_RATE, foreach=True)
-    cost = objective(loss, content, style)
-    source, field = style, torch.zeros_like(style[:2])
-    losses = []
+    work = descent(network, objective(loss, content, style), content, feedback)
+    step = Graphed(work, wanted=not callable(loss))  # A caller's own loss may do anything.
+    ramps = torch.arange(1, total + 1, device=content.device) / total
+    losses = torch.zeros_like(ramps)
+    image, field = style, torch.zeros_like(style[:2])
     for number in range(1, total + 1):
-        with torch.enable_grad():
-            with mixed_precision(content.device):
-                velocity = network(torch.cat([content, source]))  # D = N_theta(C, S)
-            image, move = displace(source, finite(velocity, "check the loss and its gradient"))
-            value = finite(cost(image, number / total), "check the loss")
-            optimiser.zero_grad()
-            value.backward()
-        optimiser.step()  # Descends; the update rule as printed would climb.
-        image, move = image.detach(), move.detach()
-        if feedback:
-            source, field = image, compose(field, move)
-        else:
-            field = move
-        losses.append(value.item())
-        yield Step(number, losses[-1], image, field)
-        if steps is None and converged(losses):
+        value, image, field = step(image if feedback else style, field, ramps[number - 1])
+        losses[number - 1] = value
+        time_to_check = number % PATIENCE == 0 or number == total
+        if time_to_check:
+            finite(losses, "check the loss")
+            finite(get_total_norm(network.parameters()), "check the loss's gradient")
+        yield Step(number, value, image, field)
+        if time_to_check and steps is None and converged(losses[:number]):
             return

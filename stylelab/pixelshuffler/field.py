@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from stylelab.ops.warp import compose, warp
+from stylelab.ops.warp import compose, interpolated
 
 SQUARINGS = 7  # The motion is followed in 2^7 small moves, as in the authors' code.
 
@@ -18,4 +18,4 @@ def integrate(velocity: Tensor, squarings: int = SQUARINGS) -> Tensor:
 def displace(style: Tensor, velocity: Tensor) -> tuple[Tensor, Tensor]:
     """The moved painting, and the field D that moved it."""
     field = integrate(velocity)
-    return warp(style, field), field  # S(x + D_x, y + D_y)
+    return interpolated(style, field), field  # S(x + D_x, y + D_y)

@@ -1,6 +1,7 @@
 """Section 3.6: the three losses of Table 1. As in the authors' code, second terms ramp up."""
 
 from collections.abc import Callable
+from typing import Any
 
 from torch import Tensor
 
@@ -10,7 +11,7 @@ from stylelab.pixelshuffler.information import mutual_information
 from stylelab.runtime import mixed_precision
 
 Loss = Callable[[Tensor, Tensor, Tensor], Tensor]  # (image, content, style) to a scalar
-RampedLoss = Callable[[Tensor, float], Tensor]  # (image, fraction of the run done) to a scalar
+RampedLoss = Callable[[Tensor, Any], Tensor]  # (image, fraction of the run done) to a scalar
 
 STYLE_WEIGHT = 0.001  # Of the style term at the end of the run, as in the authors' code.
 

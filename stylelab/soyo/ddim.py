@@ -11,7 +11,7 @@ from torch import Tensor
 from stylelab.models.backbone import Backbone
 from stylelab.models.hooks import Layer, Policy, in_layers, last_decoder_layers, own_frame
 from stylelab.models.schedule import CLEAN
-from stylelab.ops.resize import shape_of
+from stylelab.ops.resize import area_of, shape_of
 from stylelab.options import PAPER
 
 Tokens = dict[tuple[int, str], Tensor]  # By timestep and layer.
@@ -29,7 +29,18 @@ class Inversion:
 
     def recall(self, layer: Layer) -> Layer:
         """The same layer at the same timestep, as the inversion met it."""
-        return replace(layer, tokens=self.tokens[layer.t, layer.name])
+        return replace(layer, tokens=self.tokens[layer.t, layer.name].to(layer.tokens))
+
+    def one_by_one(self) -> list["Inversion"]:
+        """Pictures that were inverted together, each on its own."""
+        return [
+            Inversion(
+                self.images[index, None],
+                {t: z[index, None] for t, z in self.latents.items()},
+                {key: tokens[index, None] for key, tokens in self.tokens.items()},
+            )
+            for index in range(len(self.images))
+        ]
 
     def repeated(self, count: int) -> "Inversion":
         """One image as `count` frames, without copying it; that many stay as they are."""
@@ -47,11 +58,11 @@ class Step:
     latent: Tensor  # z after the step.
 
 
-def recording(attention: Policy, names: Sequence[str], tokens: Tokens) -> Policy:
-    """The same policy, which also keeps the named layers' input in `tokens`."""
+def recording(attention: Policy, names: Sequence[str], tokens: Tokens, on: torch.device) -> Policy:
+    """The same policy, which also keeps the named layers' input in `tokens`, on that device."""
 
     def record(layer: Layer) -> Tensor:
-        tokens[layer.t, layer.name] = layer.tokens
+        tokens[layer.t, layer.name] = layer.tokens.to(on)
         return attention(layer)
 
     return in_layers(names, record, attention)
@@ -67,7 +78,9 @@ def invert(
 ) -> Inversion:
     """Take (N, 3, H, W) up through `timesteps`, recording the last `layers` decoder layers."""
     inversion = Inversion(images.to(backbone.device), {CLEAN: backbone.encode(images)}, {})
-    policy = recording(attention, last_decoder_layers(backbone.unet, layers), inversion.tokens)
+    archive = backbone.budget.archive(len(images), area_of(shape_of(images)), len(timesteps))
+    names = last_decoder_layers(backbone.unet, layers)
+    policy = recording(attention, names, inversion.tokens, archive)
     for t, to in pairwise([CLEAN, *timesteps]):
         z = inversion.latents[t]
         # The UNet is asked about the destination, which is where sampling will ask.
@@ -97,6 +110,7 @@ def sample(
         yield Step(t, clean, z)
 
 
+@torch.no_grad()
 def generate(
     backbone: Backbone,
     start: Inversion,

@@ -96,22 +96,10 @@ def random_recipe(timesteps: list[int], rng: Random) -> Recipe:
     return replace(RECIPE, steps=len(timesteps), strength=strength, adain_until=until)
 
 
-def one_by_one(inversion: Inversion) -> list[Inversion]:
-    """The pipeline takes each style on its own, but they are quicker to invert together."""
-    return [
-        Inversion(
-            inversion.images[index, None],
-            {t: z[index, None] for t, z in inversion.latents.items()},
-            {key: tokens[index, None] for key, tokens in inversion.tokens.items()},
-        )
-        for index in range(len(inversion.images))
-    ]
-
-
 def way_down(
     backbone: Backbone, frames: Inversion, styles: Inversion, weights: Tensor, recipe: Recipe
 ) -> Iterator[Step]:
-    attention, adjust = steering(backbone, frames, one_by_one(styles), weights, recipe)
+    attention, adjust = steering(backbone, frames, styles.one_by_one(), weights, recipe)
     return sample(backbone, frames, attention, adjust)
 
 

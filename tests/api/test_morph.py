@@ -4,11 +4,8 @@ import pytest
 import torch
 
 import stylelab
-from stylelab.api.morph import choose_model
 from stylelab.bench.metrics import psnr
 from stylelab.beyond import coats
-from stylelab.media.clips import open_clip
-from stylelab.options import MorphOptions
 
 morph = partial(stylelab.morph, model="pocket", progress=False)
 
@@ -190,24 +187,3 @@ def test_morph_keeps_colours_and_takes_a_brush(picture):
         with unet.register_forward_hook(lambda _, x, __, seen=seen: seen.add(4 * x[0].shape[-1])):
             assert morph(frames, picture("mosaic"), brush=brush).frames.shape == frames.shape
     assert sizes == {"fine": {256}, "medium": {128}, "broad": {72, 128}}
-
-
-@pytest.mark.parametrize(
-    ("how", "gigabytes", "expected"),
-    [
-        ({}, 80, "pocket"),
-        ({"preset": "paper"}, 80, "sd15"),
-        ({"preset": "paper"}, 15, "pocket"),  # Such a clip took 17.8 GB on a real card.
-        ({"preset": "paper", "window": 2}, 15, "sd15"),
-        ({"preset": "paper", "device": "cpu"}, 80, "pocket"),
-        ({"model": "sd15"}, 1, "sd15"),
-    ],
-)
-def test_auto_is_pocket_but_for_the_paper_on_a_card_with_room(
-    how, gigabytes, expected, monkeypatch
-):
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
-    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (gigabytes * 1e9, 80e9))
-    monkeypatch.setattr(torch.cuda, "memory_reserved", lambda _: 0)
-    clip = open_clip(torch.zeros(3, 512, 910), frames=12)
-    assert choose_model(clip, MorphOptions(**how)) == expected

@@ -25,7 +25,7 @@ def test_composition_is_one_warp_after_another():
     image, first = torch.rand(3, 20, 20), torch.randint(-2, 3, (2, 20, 20)).float()
     second = torch.randint(-2, 3, (2, 20, 20)).float()
     twice, once = warp(warp(image, first), second), warp(image, compose(first, second))
-    assert torch.equal(twice[:, 2:-2, 2:-2], once[:, 2:-2, 2:-2])
+    assert torch.allclose(twice[:, 2:-2, 2:-2], once[:, 2:-2, 2:-2], atol=1e-4)
 
 
 def test_a_spinning_velocity_integrates_to_a_rotation():

@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 import torch
@@ -35,12 +36,25 @@ def test_a_pipeline_in_sds_layout_loads_as_diffusers_loads_it(tiny_sd, picture):
     assert torch.allclose(empty_prompt(str(tiny_sd)), prompt)
     assert torch.allclose(ours.encode(image), z, atol=1e-5)
     assert torch.allclose(ours.noise(z, 501), theirs.unet(z, 501, prompt).sample, atol=1e-4)
+    other = torch.randn_like(prompt)
+    assert torch.allclose(ours.unet(z, 1, other)[0], theirs.unet(z, 1, other)[0], atol=1e-4)
     decoded = (theirs.vae.decode(z / 0.18215).sample / 2 + 0.5).clamp(0, 1)
     assert torch.allclose(ours.decode(z), decoded, atol=1e-4)
     result = stylelab.morph(
         picture("cat", 45, 70), [image[0], 1 - image[0]], model=tiny_sd, frames=3, steps=2
     )
     assert result.frames.shape == (3, 3, 45, 70)
+
+
+def test_sd_2s_padding_and_a_mix_of_variants(tiny_sd, tmp_path):
+    folder = shutil.copytree(tiny_sd, tmp_path / "sd2")
+    theirs = StableDiffusionPipeline.from_pretrained(folder)
+    theirs.tokenizer.pad_token = "!"
+    theirs.tokenizer.save_pretrained(folder / "tokenizer")
+    [weights] = folder.glob("unet/*.safetensors")
+    weights.rename(weights.with_suffix(".fp16.safetensors"))
+    prompt = theirs.text_encoder(torch.tensor([[49406, 49407] + [0] * 75])).last_hidden_state
+    assert torch.allclose(stylelab.load_backbone(folder, "cpu", "float32").prompt, prompt)
 
 
 @pytest.mark.parametrize("steps", [7, 50])
