@@ -56,7 +56,7 @@ def against_the_paper(cost: Callable[[Work], float], unit: str) -> None:
     """One step each way stands for all of them."""
     with WHERE:
         model, z = full_size_sd15(Unchanged()), torch.randn(FRAMES, 4, 64, 64)
-        weights = pair_weights(torch.linspace(0, 1, FRAMES))
+    weights = pair_weights(torch.linspace(0, 1, FRAMES)).to(WHERE)
 
     @cache
     def step_costs(count: int, video: bool) -> tuple[float, float]:
