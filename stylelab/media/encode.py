@@ -1,23 +1,26 @@
 """Write frames as a video that plays anywhere, with the source's timing and sound."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+import io
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
-from itertools import chain, pairwise
+from itertools import accumulate, chain, pairwise
 from pathlib import Path
 from typing import Any
 
 import av
 import numpy as np
 from av.video.reformatter import ColorRange, Colorspace
-from PIL import GifImagePlugin, Image
 from torch import Tensor
 
 from stylelab.media import video
 from stylelab.media.clips import Clip
 from stylelab.media.files import FOLDER, PathLike, check_output, kind_of, writing
+from stylelab.media.gamut import BT709
+from stylelab.media.gif import write_gif
 from stylelab.media.pixels import on_white, to_pil
-from stylelab.media.probe import opened
+from stylelab.media.sound import SAMPLE_RATE, sound_frames
+from stylelab.ops.resize import Shape, shape_of
 
 KINDS = (".mp4", ".webm", ".gif", FOLDER)
 CODECS = {
@@ -25,45 +28,20 @@ CODECS = {
     ".webm": ("libvpx-vp9", {"crf": "24", "b": "0", "cpu-used": "4"}, "libopus"),
 }
 CLOCK = Fraction(1, 90_000)  # Seconds a tick; every usual frame rate is a whole number of them.
-SAMPLE_RATE = 48_000
-BT709 = 1  # FFmpeg's number for that colour space, and for its primaries and transfer.
-GIF_CLEAR = 255  # The last entry of a GIF's palette is kept for transparency.
-GIF_SHORTEST = 2  # Hundredths of a second. Browsers slow shorter delays to a tenth.
+GIF_MOST = 2**16 - 1  # Pixels in a side, and hundredths of a second in a delay.
+# Seconds for which a format can show one frame. A GIF's may take on a dropped frame's hundredths.
+LONGEST_FRAME = {".gif": GIF_MOST // 100, ".mp4": int(2**31 * CLOCK)}
 
 
-def sound_frames(clip: Clip) -> Iterator[av.AudioFrame]:
-    """The sound on the first frame's clock: padded or trimmed to start at 0, cut at the end."""
-    if clip.sound is None:
-        return
-    with opened(clip.sound) as box:
-        stream = next(audio for audio in box.streams.audio if audio.codec_context)
-        graph = av.filter.Graph()
-        graph.link_nodes(
-            graph.add_abuffer(template=stream),
-            graph.add("asetpts", f"PTS-({clip.start})/TB"),
-            graph.add("aresample", f"{SAMPLE_RATE}:async=1:first_pts=0:min_hard_comp=0.01"),
-            graph.add("atrim", f"end={clip.times[-1]:f}"),
-            graph.add("abuffersink"),
-        ).configure()
-        try:
-            for frame in chain(box.decode(stream), [None]):
-                graph.push(frame)
-                with suppress(BlockingIOError):
-                    while True:
-                        yield graph.pull()  # type: ignore[misc]
-        except EOFError:
-            return
-
-
-def add_picture_stream(box: Any, kind: str, clip: Clip, first: Tensor) -> Any:
+def add_picture_stream(box: Any, kind: str, clip: Clip, shape: Shape, alpha: bool) -> Any:
     codec, options, _ = CODECS[kind]
     rate = Fraction(len(clip) / clip.times[-1]).limit_denominator(1001)
     stream = box.add_stream(codec, rate, options | {"bf": "0"}, time_base=CLOCK)
-    _, height, width = first.shape
+    height, width = shape
     stream.height, stream.width = height + height % 2, width + width % 2  # For 4:2:0 chroma.
-    stream.pix_fmt = "yuva420p" if len(first) == 4 and kind == ".webm" else "yuv420p"
+    stream.pix_fmt = "yuva420p" if alpha and kind == ".webm" else "yuv420p"
     tags = stream.codec_context
-    tags.colorspace = tags.color_primaries = tags.color_trc = BT709
+    tags.colorspace = tags.color_primaries = tags.color_trc = BT709  # One number for all three.
     tags.color_range = ColorRange.MPEG
     tags.sample_aspect_ratio = clip.pixel_aspect
     return stream
@@ -83,13 +61,20 @@ def video_frame(image: Tensor, stream: Any, tick: int) -> av.VideoFrame:
     return frame
 
 
+def ticks_of(times: Sequence[float]) -> list[int]:
+    """A muxer refuses two frames at one tick."""
+    ticks = (round(time / CLOCK) for time in times)
+    return list(accumulate(ticks, lambda earlier, tick: max(tick, earlier + 1)))
+
+
 def write_film(path: Path, frames: Iterator[Tensor], clip: Clip) -> None:
     kind, first = path.suffix.lower(), next(frames)
-    ticks = [round(time / CLOCK) for time in clip.times]
+    ticks = ticks_of(clip.times)
     lengths = {tick: following - tick for tick, following in pairwise(ticks)}
     muxing = {"movflags": "+faststart"} if kind == ".mp4" else {}
-    with path.open("wb+") as file, av.open(file, "w", container_options=muxing) as box:
-        stream = add_picture_stream(box, kind, clip, first)
+    # FFmpeg opens the file itself: through a Python file, PyAV prints each write that fails.
+    with av.open(f"file:{path}", "w", container_options=muxing) as box:
+        stream = add_picture_stream(box, kind, clip, shape_of(first), alpha=len(first) == 4)
         _, _, sound_codec = CODECS[kind]
         audio: Any = clip.sound and box.add_stream(sound_codec, SAMPLE_RATE, {"b": "192k"})
         sound, heard = sound_frames(clip), 0.0
@@ -109,41 +94,43 @@ def write_film(path: Path, frames: Iterator[Tensor], clip: Clip) -> None:
             box.mux(audio.encode(None))
 
 
-def gif_picture(image: Tensor) -> Image.Image:
-    picture = to_pil(image[:3]).quantize(GIF_CLEAR)
-    palette = bytes(picture.getpalette() or [])
-    picture.putpalette(palette.ljust(3 * 256, b"\0"))
-    if len(image) == 4:
-        hidden = Image.fromarray((image[3] < 0.5).cpu().numpy())
-        picture.paste(GIF_CLEAR, hidden)
-    return picture
-
-
-def write_gif(path: Path, frames: Iterator[Tensor], clip: Clip) -> None:
-    """One palette a frame, written as it comes: Pillow's own `save` would hold every frame."""
-    ticks = [round(time * 100) for time in clip.times]
-    shown = 0
-    with path.open("wb") as file:
-        for count, image in enumerate(frames, 1):
-            delay = ticks[count] - shown
-            if delay < GIF_SHORTEST and count < len(clip):
-                continue
-            picture = gif_picture(image)
-            if not file.tell():
-                header, _ = GifImagePlugin.getheader(picture.copy(), info={"loop": 0})
-                file.writelines(header)
-            how = {"duration": 10 * max(delay, GIF_SHORTEST), "include_color_table": True}
-            if len(image) == 4:
-                how |= {"transparency": GIF_CLEAR, "disposal": 2}
-            file.writelines(GifImagePlugin.getdata(picture, (0, 0), **how))
-            shown += delay
-        file.write(b";")
-
-
 def write_folder(path: Path, frames: Iterator[Tensor], clip: Clip) -> None:
     path.mkdir()
     for number, image in enumerate(frames, 1):
         to_pil(image).save(path / f"frame_{number:06d}.png", compress_level=3)
+
+
+def takes_size(kind: str, clip: Clip) -> bool:
+    if kind not in CODECS:
+        return kind == FOLDER or max(clip.shape) <= GIF_MOST
+    with av.open(io.BytesIO(), "w", format=kind.lstrip(".")) as box:
+        try:
+            add_picture_stream(box, kind, clip, clip.shape, alpha=False).codec_context.open()
+        except av.FFmpegError:
+            return False
+    return True
+
+
+def check_pictures(clip: Clip, output: PathLike) -> None:
+    kind = kind_of(output)
+    if not takes_size(kind, clip):
+        height, width = clip.shape
+        raise ValueError(
+            f"{output}: this format cannot hold frames of {width} x {height}; "
+            "make them smaller, or write a folder"
+        )
+    longest = np.diff(clip.times).max()
+    if longest > LONGEST_FRAME.get(kind, longest):
+        raise ValueError(
+            f"{output}: this format cannot show one frame for {longest:.0f} seconds; use .webm"
+        )
+
+
+def check_encodable(clip: Clip, output: PathLike) -> None:
+    """Raise now whatever the encoder or the sound would raise once the frames are painted."""
+    check_pictures(clip, output)
+    if kind_of(output) in CODECS:
+        deque(sound_frames(clip), maxlen=0)
 
 
 def save_video(
@@ -155,6 +142,7 @@ def save_video(
 ) -> Path:
     """Write `frames` with the timing and sound of `clip`; the output's ending picks the format."""
     path = check_output(output, KINDS, force)
+    check_pictures(clip, output)
     write = {FOLDER: write_folder, ".gif": write_gif}.get(kind_of(output), write_film)
     with writing(path, force, workspace) as draft:
         write(draft, iter(frames), clip)

@@ -1,15 +1,10 @@
-"""Bring high-dynamic-range video to sRGB (ITU-R BT.2100, with BT.2408's reference white)."""
+"""The light that a high-dynamic-range signal stands for (ITU-R BT.2100)."""
 
 import torch
 from torch import Tensor
 
-WHITE_NITS = 203
+WHITE_NITS = 203  # BT.2408's reference white.
 BT2020_LUMA = (0.2627, 0.6780, 0.0593)
-BT2020_TO_709 = (
-    (1.6605, -0.5876, -0.0728),
-    (-0.1246, 1.1329, -0.0083),
-    (-0.0182, -0.1006, 1.1187),
-)
 
 
 def pq_nits(signal: Tensor) -> Tensor:
@@ -23,9 +18,3 @@ def hlg_nits(signal: Tensor) -> Tensor:
     scene = torch.where(signal <= 0.5, signal**2 / 3, upper)
     luminance = torch.einsum("c,chw->hw", scene.new_tensor(BT2020_LUMA), scene)
     return 1000 * luminance**0.2 * scene  # The system gamma of a 1,000-nit display is 1.2.
-
-
-def nits_to_srgb(nits: Tensor) -> Tensor:
-    linear = torch.einsum("dc,chw->dhw", nits.new_tensor(BT2020_TO_709), nits / WHITE_NITS)
-    linear = linear.clamp_min(0) / linear.amax(0).clamp_min(1)  # Highlights keep their hue.
-    return torch.where(linear <= 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)

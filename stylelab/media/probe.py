@@ -1,32 +1,32 @@
-"""Open a video file, and learn all that is needed of it in one reading."""
+"""Learn all that is needed of a video before the work, and refuse now what would fail later."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import av
-import numpy as np
 
+from stylelab.media.packets import Listing, decoded, listing_of, span_of
+from stylelab.media.timing import FPS, are_apart, is_broadcast, spread_out
+from stylelab.media.tracks import cut_short, opened, picture_stream, sound_stream
+from stylelab.media.upright import Orientation, geometry, orientation_of
 from stylelab.ops.resize import Shape
 
-MAX_PIXELS = 8192 * 8192
-MAX_FRAMES = 2_000_000
-FPS = 24  # For sources that carry no timing.
-# Playlists are left out: they name other files and addresses for the decoder to open.
-CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,ogg,asf,mxf,dv,yuv4mpegpipe"
-NEARLY_SQUARE = 0.08  # Resampling by less only blurs, so such pixels stay, and keep their tag.
 SHORTFALL = 0.05  # Seconds by which a whole file may end before the duration that it states.
-
-
-@dataclass(frozen=True)
-class Orientation:
-    """What turns a decoded frame upright: swapping its axes, and then flipping these."""
-
-    swapped: bool
-    flips: list[int]
+# The colour matrices that FFmpeg's scaler cannot undo, by their numbers in ITU-T H.273.
+UNSUPPORTED_MATRICES = {
+    8: "YCgCo",
+    10: "BT.2020 constant luminance",
+    11: "SMPTE 2085",
+    12: "chroma-derived",
+    13: "chroma-derived",
+    14: "ICtCp",
+    15: "IPT-C2",
+    16: "YCgCo-R",
+    17: "YCgCo-R",
+}
 
 
 @dataclass(frozen=True)
@@ -34,106 +34,85 @@ class Video:
     path: Path
     shape: Shape  # Upright.
     pixel_aspect: Fraction
-    orientation: Orientation
+    orientation: Orientation  # The first frame's.
     times: list[float]  # When each frame starts, then when the last one ends.
+    dated: bool  # Whether these are the frames' own timestamps, so that a lost frame shows.
+    skipped: int  # The packets before the first keyframe.
     audible: bool
 
 
-def cut_short(path: Path) -> ValueError:
-    return ValueError(f"{path}: the video is damaged or cut short; copy or export it again")
+def is_cut_short(listing: Listing, stream: Any, end: float) -> bool:
+    box = stream.container
+    if is_broadcast(box):  # It states no length, and may end anywhere.
+        return False
+    if listing.ends_torn or listing.count < len(stream.index_entries):
+        return True
+    if "mp4" in box.format.name:  # It lists its frames; others only promise a duration.
+        return False
+    promised = (box.duration or 0) / av.time_base
+    return max(listing.reached, end) < promised - SHORTFALL
 
 
-@contextmanager
-def opened(path: Path) -> Iterator[Any]:
-    limits = {"format_whitelist": CONTAINERS, "protocol_whitelist": "none"}
-    limits["max_pixels"] = str(MAX_PIXELS)
-    try:
-        with (
-            path.open("rb") as file,
-            av.open(file, options=limits, metadata_errors="ignore") as box,
-        ):
-            yield box
-    except av.FFmpegError as error:
-        raise ValueError(
-            f"{path}: not a video or image, or damaged or cut short ({error.strerror}); "
-            "copy or export it again"
-        ) from error
+def usual_length(stream: Any) -> float:
+    return 1 / float(stream.guessed_rate or FPS)
 
 
-def picture_stream(box: Any, path: Path) -> Any:
-    for stream in box.streams.video:
-        if stream.codec_context and not stream.disposition & av.stream.Disposition.attached_pic:
-            if stream.width * stream.height > MAX_PIXELS:
-                raise ValueError(f"{path}: frames are over 8192 x 8192 pixels; export it smaller")
-            return stream
-    raise ValueError(f"{path}: has no video in it; choose a file with pictures")
+def listed_times(listing: Listing, stream: Any) -> list[float]:
+    spans = sorted(listing.spans) or [(0, 0)]
+    last, length = spans[-1]
+    return [begin for begin, _ in spans] + [last + (length or usual_length(stream))]
 
 
-def orientation_of(frame: av.VideoFrame) -> Orientation:
-    matrix = frame.side_data.get("DISPLAYMATRIX")
-    if not matrix:
-        return Orientation(False, [])
-    (a, b), (c, d) = np.frombuffer(matrix, np.int32).reshape(3, 3)[:2, :2].tolist()
-    swapped = abs(b) > abs(a)
-    signs = (b, c) if swapped else (d, a)
-    flips = [axis for axis, sign in zip((-2, -1), signs, strict=True) if sign < 0]
-    return Orientation(swapped, flips)
+def packets_are_frames(listing: Listing, times: list[float], stream: Any) -> bool:
+    """In an ordinary file they are, and it need not be decoded twice."""
+    first = listing.first_frame
+    if first is None or listing.suspect or listing.first_key:
+        return False
+    if first.interlaced_frame and stream.name == "h264":  # Each field may have its own packet.
+        return False
+    span = span_of(first, float(stream.time_base))
+    return span is not None and span[0] == times[0] and are_apart(times)
 
 
-def geometry(frame: av.VideoFrame, pixel: Fraction, swapped: bool) -> tuple[Shape, Fraction]:
-    """The upright shape, and the width of a pixel in it."""
-    height, width = frame.height, frame.width
-    if abs(pixel - 1) > NEARLY_SQUARE:
-        width, pixel = round(width * pixel), Fraction(1)
-    if swapped:
-        return (width, height), 1 / pixel
-    return (height, width), pixel
+def states_times(stream: Any) -> bool:
+    """AVI only numbers its packets, so frames that are stored out of order get wrong times."""
+    return stream.container.format.name != "avi" or not stream.codec_context.has_b_frames
 
 
-def span_of(packet: av.Packet) -> tuple[float, float] | None:
-    """When a packet begins and how long it lasts, if it holds anything and says so."""
-    stamp = packet.dts if packet.pts is None else packet.pts
-    if not packet.size or stamp is None:
-        return None
-    return float(stamp * packet.time_base), float((packet.duration or 0) * packet.time_base)
-
-
-def scan(box: Any, stream: Any, path: Path) -> tuple[av.VideoFrame, list[float]]:
-    """The first frame, and every frame's time and then the end. Nothing else is decoded."""
-    first, spans = None, []
-    packets, reached = 0, 0.0
-    for packet in box.demux():
-        if packet.stream is stream and first is None:
-            first = next(iter(packet.decode()), None)
-        if (span := span_of(packet)) is None:
-            continue
-        begin, length = span
-        reached = max(reached, begin + length)
-        if packet.stream is not stream:
-            continue
-        packets += 1
-        if packet.is_corrupt:
-            raise cut_short(path)
-        if packets > MAX_FRAMES:
-            raise ValueError(f"{path}: over {MAX_FRAMES:,} frames; split it")
-        if not packet.is_discard:  # Trimming a clip on a phone leaves hidden frames.
-            spans.append((begin, length or 1 / float(stream.guessed_rate or FPS)))
-    if first is None or not spans or packets < len(stream.index_entries):
-        raise cut_short(path)
-    spans.sort()
-    end = sum(spans[-1])
-    # MP4 lists its frames; other containers only promise a duration.
-    promised = 0 if "mp4" in box.format.name else (box.duration or 0) / av.time_base - SHORTFALL
-    if max(reached, end) < promised:
-        raise cut_short(path)
-    return first, [begin for begin, _ in spans] + [end]
-
-
-def probe(path: Path) -> Video:
+def decoded_times(path: Path, skipped: int, limit: int | None) -> list[float]:
     with opened(path) as box:
         stream = picture_stream(box, path)
-        first, times = scan(box, stream, path)
-        turn = orientation_of(first)
+        frames = islice(decoded(stream, skipped, path), limit and limit + 1)
+        spans = [span_of(frame, float(stream.time_base)) for frame in frames]
+        if not spans:
+            raise cut_short(path)
+        if not states_times(stream):
+            spans = [*sorted(filter(None, spans)), *[None] * spans.count(None)]
+        _, length = spans[-1] or (0, 0)
+        starts = [span[0] if span else None for span in spans]
+        return spread_out(starts, length or usual_length(stream))
+
+
+def check_matrix(frame: av.VideoFrame, path: Path) -> None:
+    if name := UNSUPPORTED_MATRICES.get(frame.colorspace):
+        raise ValueError(f"{path}: the colour matrix {name} is unsupported; export it as BT.709")
+
+
+def probe(path: Path, limit: int | None = None) -> Video:
+    """With a `limit`, only that many frames need be in the times."""
+    with opened(path) as box:
+        stream = picture_stream(box, path)
+        listing = listing_of(box, stream, path)
+        first, times = listing.first_frame, listed_times(listing, stream)
+        if first is None or is_cut_short(listing, stream, times[-1]):
+            raise cut_short(path)
+        check_matrix(first, path)
+        turn = orientation_of(first, Orientation())
         shape, pixel = geometry(first, stream.sample_aspect_ratio or Fraction(1), turn.swapped)
-        audible = any(audio.codec_context for audio in box.streams.audio)
-    return Video(path, shape, pixel, turn, times, audible)
+        ordinary = packets_are_frames(listing, times, stream)
+        dated = ordinary and states_times(stream)
+        audible = sound_stream(box, stream) is not None
+    skipped = listing.first_key or 0
+    if not ordinary:
+        times = decoded_times(path, skipped, limit)
+    return Video(path, shape, pixel, turn, times, dated, skipped, audible)
