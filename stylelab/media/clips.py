@@ -1,6 +1,5 @@
 """Anything that can be morphed, as one thing: frames, their times, and perhaps a sound."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -8,13 +7,17 @@ from functools import partial
 from itertools import accumulate, islice, repeat
 from pathlib import Path
 
-from PIL import Image, ImageSequence
+from PIL import Image
 from torch import Tensor
 
 from stylelab.media import images
+from stylelab.media.animations import played_frames
 from stylelab.media.files import PathLike, existing_file
-from stylelab.media.pixels import on_white
-from stylelab.media.probe import FPS, probe
+from stylelab.media.pixels import on_white, with_alpha
+from stylelab.media.probe import probe
+from stylelab.media.series import main_series, natural_order
+from stylelab.media.stills import has_holes, in_srgb, upright_shape
+from stylelab.media.timing import FPS
 from stylelab.media.video import decode
 from stylelab.ops.resize import Shape, resize, scaled
 from stylelab.options import STILL_FRAMES
@@ -46,10 +49,6 @@ def even_times(count: int) -> list[float]:
     return [i / FPS for i in range(count + 1)]
 
 
-def natural_order(path: Path) -> str:
-    return re.sub(r"\d+", lambda number: number[0].zfill(20), path.name.lower())
-
-
 def picture_files(folder: Path) -> list[Path]:
     """The pictures that a folder shows, in natural order: 9 comes before 10."""
     suffixes = (*images.SUFFIXES, ".heif", ".jfif")
@@ -59,27 +58,40 @@ def picture_files(folder: Path) -> list[Path]:
 
 
 def frame_files(folder: Path) -> list[Path]:
-    """The numbered pictures in natural order. Of several series, the longest is the clip."""
+    """The pictures that make a folder's clip, in natural order."""
     pictures = picture_files(folder)
-    series: dict[str, list[Path]] = {}
-    for path in pictures:
-        series.setdefault(re.sub(r"\d+", "0", path.stem.lower()), []).append(path)
-    if not series:
+    if not pictures:
         raise ValueError(f"{folder}: holds no images; give a folder of numbered frames")
-    longest = max(series.values(), key=len)
-    return longest if 2 * len(longest) > len(pictures) else pictures
+    return main_series(pictures)
+
+
+def alike(frames: Iterator[Tensor], transparent: bool) -> Iterator[Tensor]:
+    """If any frame has transparency, all get a fourth channel: an encoder goes by the first."""
+    return map(with_alpha, frames) if transparent else frames
+
+
+def survey(source: images.ImageSource, for_holes: bool) -> tuple[Shape, bool]:
+    """A frame's shape; and, if asked, whether it has transparency."""
+    if isinstance(source, Tensor):
+        return images.image_shape(source), len(source) == 4
+    with images.opened(source) as image:
+        return upright_shape(image), for_holes and has_holes(image)
 
 
 def from_images(sources: Sequence[images.ImageSource]) -> Clip:
     if not len(sources):
         raise ValueError("the clip has no frames")
     first = images.image_shape(sources[0])
-    for source in sources:
-        if images.image_shape(source) != first:
+    transparent = False
+    for source in sources[1:]:
+        own, holes = survey(source, for_holes=not transparent)
+        if own != first:
             raise ValueError(f"{images.name_of(source)}: not the size of the first frame; move it")
+        transparent |= holes
 
     def read(shape: Shape) -> Iterator[Tensor]:
-        return (resize(images.read_image(s, min(shape)), shape).cpu() for s in sources)
+        frames = (resize(images.read_image(s, min(shape)), shape).cpu() for s in sources)
+        return alike(frames, transparent)
 
     return Clip(first, even_times(len(sources)), read)
 
@@ -94,22 +106,25 @@ def from_still(source: images.ImageSource, count: int) -> Clip:
 
 
 def from_animation(path: Path) -> Clip:
+    delays, transparent = [], False
+    with images.opened(path) as image:
+        shape = upright_shape(image)
+        for frame in played_frames(image):
+            frame.load()  # This finds a file that is cut short, and a WebP's delay.
+            delays.append(frame.info.get("duration", 0))
+            transparent = transparent or has_holes(frame)
+
     def read(shape: Shape) -> Iterator[Tensor]:
         with images.opened(path) as image:
-            yield from (images.in_srgb(frame, shape) for frame in ImageSequence.Iterator(image))
+            frames = (in_srgb(frame, shape) for frame in played_frames(image))
+            yield from alike(frames, transparent)
 
-    with images.opened(path) as image:
-        shape = images.upright_shape(image)
-        delays = [frame.copy().info.get("duration", 0) for frame in ImageSequence.Iterator(image)]
-        # Pillow stops quietly at the cut when a GIF ends between two frames.
-        if image.format == "GIF" and not path.read_bytes().rstrip(b"\0\r\n").endswith(b"\0;"):
-            raise EOFError("the GIF has no end")
     played = (delay if delay > SHORTEST_DELAY else USUAL_DELAY for delay in delays)
     return Clip(shape, [0, *accumulate(delay / 1000 for delay in played)], read)
 
 
-def from_video(path: Path) -> Clip:
-    video = probe(path)
+def from_video(path: Path, frames: int | None) -> Clip:
+    video = probe(path, frames)
     start = video.times[0]
     return Clip(
         video.shape,
@@ -121,15 +136,15 @@ def from_video(path: Path) -> Clip:
     )
 
 
-def from_file(path: Path, count: int) -> Clip:
+def from_file(path: Path, frames: int | None) -> Clip:
     try:
         with images.opened(path) as image:
             moving = image.format in ANIMATIONS and getattr(image, "is_animated", False)
-        return from_animation(path) if moving else from_still(path, count)
+        return from_animation(path) if moving else from_still(path, frames or STILL_FRAMES)
     except ValueError as error:
         if not isinstance(error.__cause__, Image.UnidentifiedImageError):
             raise
-    return from_video(path)
+    return from_video(path, frames)
 
 
 def open_clip(source: ClipSource, size: int | None = None, frames: int | None = None) -> Clip:
@@ -141,7 +156,7 @@ def open_clip(source: ClipSource, size: int | None = None, frames: int | None = 
     elif (path := Path(source).expanduser()).is_dir():
         clip = from_images(frame_files(path)[:frames])
     else:
-        clip = from_file(existing_file(source), frames or STILL_FRAMES)
+        clip = from_file(existing_file(source), frames)
     times = clip.times[: frames + 1] if frames else clip.times
     return replace(clip, shape=scaled(clip.shape, size), times=times)
 

@@ -2,19 +2,21 @@
 
 import io
 import os
+import struct
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from warnings import catch_warnings
 
-import numpy as np
 import pillow_heif
-from PIL import ExifTags, Image, ImageCms, ImageOps
+from PIL import Image, PngImagePlugin
 from torch import Tensor
 
 from stylelab.media.files import PathLike, check_output, existing_file, writing
-from stylelab.media.pixels import on_white, to_pil, to_tensor
+from stylelab.media.pixels import on_white, to_pil
+from stylelab.media.rescue import rescued
+from stylelab.media.stills import Unsupported, in_srgb, upright_shape
 from stylelab.ops.resize import Shape, area_of, resize, scaled, shape_of
 from stylelab.runtime import require_memory
 
@@ -27,9 +29,26 @@ PREVIEW_SIDE = 1200  # The most pixels a side that a notebook is given.
 FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "GIF", "AVIF", "HEIF", "BMP")
 SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff", ".avif", ".heic", ".gif", ".bmp")
 WIDEST = {".webp": 16383, ".heic": 16384, ".avif": 16384, ".jpg": 65500, ".jpeg": 65500}
+# What Pillow's decoders raise on bytes that make no sense.
+DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, IndexError, struct.error)
 
 pillow_heif.register_heif_opener()
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS // 2  # Pillow refuses at twice this figure.
+# Editors and generators keep whole projects in a PNG's text. The limit on all of it stays.
+PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
+
+
+def identified(path: Path) -> Image.Image:
+    try:
+        with catch_warnings(action="ignore"):  # Pillow warns at half our limit.
+            return Image.open(path, formats=FORMATS)
+    except (Image.UnidentifiedImageError, ValueError) as error:
+        # Pillow gives up on an AVIF whose EXIF is junk, with a plain ValueError.
+        worth_trying = isinstance(error, Image.UnidentifiedImageError) or "Exif" in str(error)
+        image = rescued(path) if worth_trying else None
+        if image is None:
+            raise
+        return image
 
 
 @contextmanager
@@ -40,22 +59,18 @@ def opened(source: PathLike | Image.Image) -> Iterator[Image.Image]:
         return
     path = existing_file(source)
     try:
-        with catch_warnings(action="ignore"):  # Pillow warns at half our limit.
-            image = Image.open(path, formats=FORMATS)
-        with image:
+        with identified(path) as image:
             yield image
     except Image.UnidentifiedImageError as error:
         raise ValueError(f"{path}: not a readable image; use {', '.join(FORMATS)}") from error
     except Image.DecompressionBombError as error:
         raise ValueError(f"{path}: over {MAX_PIXELS // 10**6} megapixels; shrink it") from error
-    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, IndexError) as error:
+    except Unsupported as error:
+        raise ValueError(f"{path}: {error}") from error
+    except DAMAGE as error:
+        if "MAX_TEXT" in str(error):
+            raise ValueError(f"{path}: holds too much text; save it without metadata") from error
         raise ValueError(f"{path}: damaged or cut short ({error}); copy it again") from error
-
-
-def upright_shape(image: Image.Image) -> Shape:
-    # Pillow has already turned a TIFF's size.
-    turned = image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation)
-    return image.size if turned in (5, 6, 7, 8) else (image.height, image.width)
 
 
 def image_shape(source: ImageSource) -> Shape:
@@ -72,51 +87,6 @@ def checked(image: Tensor) -> Tensor:
     if not (image.is_floating_point() and -ROUNDING <= image.min() <= image.max() <= 1 + ROUNDING):
         raise ValueError("an image tensor holds finite floats in [0, 1]; rescale or clamp it")
     return image.detach().float().expand(max(3, len(image)), -1, -1)
-
-
-def in_eight_bits(image: Image.Image) -> Image.Image:
-    """Pillow's own conversion would clip deep greys to white."""
-    scale = 255 if image.mode == "F" else 255 / 65535
-    levels = np.asarray(image, np.float32) * scale
-    if not (levels.min() >= 0 and levels.max() < 255.5):
-        raise ValueError("grey levels are neither 16-bit nor floats in [0, 1]")
-    return Image.fromarray(levels.round().astype(np.uint8))
-
-
-def colour_mode(image: Image.Image) -> str:
-    if image.mode in ("1", "L", "LA"):
-        return "L"
-    return image.mode if image.mode in ("CMYK", "LAB") else "RGB"
-
-
-def through_profile(image: Image.Image, profile: bytes | None) -> Image.Image:
-    """An opaque image in sRGB."""
-    if profile:
-        described = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-        space = "GRAY" if image.mode == "L" else image.mode
-        # Editors leave an RGB profile on a picture they made grey; viewers ignore it, as we do.
-        if described.profile.xcolor_space.strip() == space:
-            srgb = ImageCms.createProfile("sRGB")
-            image = ImageCms.buildTransform(described, srgb, image.mode, "RGB").apply(image)
-    return image.convert("RGB")
-
-
-def in_srgb(image: Image.Image, shape: Shape, profile: bool = True) -> Tensor:
-    """Decode, turn upright, resize to `shape` and convert to sRGB."""
-    icc = image.info.get("icc_profile") if profile else None
-    image = ImageOps.exif_transpose(image)
-    if image.mode.startswith(("I", "F")):
-        image = in_eight_bits(image)
-    mode = colour_mode(image)
-    with_alpha = mode + "A" if image.has_transparency_data else mode
-    if image.mode != with_alpha:
-        image = image.convert(with_alpha)
-    image = image.resize(shape[::-1], Image.Resampling.LANCZOS, reducing_gap=3)
-    alpha = image.getchannel("A") if image.has_transparency_data else None
-    image = through_profile(image.convert(mode), icc)
-    if alpha and alpha.getextrema() != (255, 255):
-        image.putalpha(alpha)
-    return to_tensor(image)
 
 
 def read_image(source: ImageSource, size: float | None = None, profile: bool = True) -> Tensor:

@@ -1,4 +1,4 @@
-"""Masks: white is stylised, and black or transparent is left alone."""
+"""Masks: white, or paint on transparency, is stylised; black or transparent is left alone."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,7 +12,9 @@ from stylelab.media.images import ImageSource, image_shape, name_of, read_image
 from stylelab.ops.resize import Shape, resize, scaled, shape_of
 from stylelab.options import spelt
 
-UNPAINTED = 0.01  # A mask whose visible colour is darker than this says everything in its alpha.
+BLACK = 0.01  # Paint that is nowhere brighter than this is black.
+COLOURED = 0.1  # Paint whose channels differ by more than this is a colour, and not a grey.
+CLEAR = 0.99  # Less alpha than this is transparency, and not an encoder's noise.
 
 
 def check_fit(source: object, own: Shape, shape: Shape) -> None:
@@ -23,11 +25,20 @@ def check_fit(source: object, own: Shape, shape: Shape) -> None:
         )
 
 
+def is_all_in_alpha(image: Tensor) -> bool:
+    """Whether this is black or colour on transparency. Only greys say how much to stylise."""
+    if len(image) == 3 or image[3].min() > CLEAR:
+        return False
+    paint = image[:3] * image[3]
+    colourfulness = paint.amax(0) - paint.amin(0)
+    return bool(paint.max() < BLACK or colourfulness.max() > COLOURED)
+
+
 def weights_of(image: Tensor, shape: Shape) -> Tensor:
-    mask = resize(image, shape, "bilinear")
-    if len(mask) == 4 and (mask[:3] * mask[3]).max() < UNPAINTED:
-        return mask[3]
-    return (mask[:3].mean(0) * mask[3:].prod(0)).clamp(0, 1)
+    weights = image[3:].prod(0)
+    if not is_all_in_alpha(image):
+        weights = weights * image[:3].amax(0)
+    return resize(weights[None], shape, "bilinear")[0].clamp(0, 1)
 
 
 def load_mask(source: ImageSource, shape: Shape) -> Tensor:

@@ -28,6 +28,10 @@ def on_white(image: Tensor) -> Tensor:
     return image if len(image) == 3 else image[:3] * image[3] + 1 - image[3]
 
 
+def with_alpha(image: Tensor) -> Tensor:
+    return image if len(image) == 4 else torch.cat([image, torch.ones_like(image[:1])])
+
+
 def without_holes(image: Tensor) -> Tensor:
     """RGB with the hidden pixels replaced by visible ones, so they cannot skew its statistics."""
     if len(image) == 3 or not image[3].any():
