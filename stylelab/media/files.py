@@ -2,10 +2,14 @@
 
 import os
 import re
-import tempfile
+import secrets
+import shutil
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+import psutil
 
 from stylelab.options import spelt
 
@@ -38,6 +42,31 @@ def is_or_holds(path: Path, source: Path) -> bool:
     return source.exists() and (path.samefile(source) or path.samefile(source.resolve().parent))
 
 
+def remove_abandoned(parent: Path, prefix: str) -> None:
+    """Remove the scratch folders of runs that were killed. Those of living runs stay."""
+    for folder in parent.glob(f"{prefix}-*-*"):
+        owner = int(folder.name.split("-")[-2])
+        if owner == os.getpid() or not psutil.pid_exists(owner):  # Containers reuse one number.
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def scratch_for(path: Path, parent: Path) -> Iterator[Path]:
+    """A hidden folder in `parent`, named after `path` and this process.
+
+    On Windows `tempfile` retries for hours in a folder that it may not write to, and a file made
+    in one of its folders stays closed to other users after it is moved out.
+    """
+    prefix = f"{DRAFT}{zlib.crc32(os.fsencode(path.name)):08x}"
+    remove_abandoned(parent, prefix)
+    folder = parent / f"{prefix}-{os.getpid()}-{secrets.token_hex(4)}"
+    folder.mkdir()
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
 def check_output(
     output: PathLike, kinds: Iterable[str], force: bool, inputs: Iterable[str] = ()
 ) -> Path:
@@ -57,7 +86,8 @@ def check_output(
             )
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=path.parent).close()
+        with scratch_for(path, path.parent) as scratch:
+            (scratch / "trial").touch()
     except OSError as error:
         raise OSError(f"{path}: cannot be written ({error.strerror}); choose another") from error
     return path
@@ -67,7 +97,7 @@ def check_output(
 def writing(path: Path, force: bool, workspace: Path | None = None) -> Iterator[Path]:
     """A draft file or folder, beside `path` or in `workspace`, that takes its name once whole."""
     path = path.resolve()
-    with tempfile.TemporaryDirectory(prefix=DRAFT, dir=workspace or path.parent) as scratch:
+    with scratch_for(path, workspace or path.parent) as scratch:
         draft = Path(scratch, "draft" + path.suffix)
         try:
             yield draft
