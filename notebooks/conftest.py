@@ -1,26 +1,37 @@
-"""Under nbmake, each lesson's folded solutions run after it, in the same kernel."""
-
-import re
+"""Under nbmake, each exercise's check must pass its solution, leave its stub alone, and fail the
+wrong answer that is kept in the stub's metadata."""
 
 import nbformat
 import pytest
 
-SOLUTION = re.compile(r"<details>.*?```python\n(.*?)```.*?</details>", re.DOTALL)
+TRIAL = """
+from stylelab.view.exercises import NOT_WRITTEN
+assert exercise.fault({name}) == NOT_WRITTEN
+{wrong}
+assert exercise.fault({name}).startswith("Not yet")
+assert exercise.fault(solution) is None, exercise.fault(solution)
+"""
+
+
+def trials(notebook):
+    for cell in notebook.cells:
+        if "exercise" in cell.metadata.get("tags", ()):
+            name = cell.source.removeprefix("def ").partition("(")[0]
+            yield nbformat.v4.new_code_cell(TRIAL.format(name=name, wrong=cell.metadata.wrong))
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item):
     read, opened = nbformat.read, []
 
-    def with_solutions(*args, **kwargs):
+    def with_trials(*args, **kwargs):
         notebook = read(*args, **kwargs)
-        prose = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
-        notebook.cells += [nbformat.v4.new_code_cell(code) for code in SOLUTION.findall(prose)]
+        notebook.cells += list(trials(notebook))
         opened.append(notebook)
         return notebook
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(nbformat, "read", with_solutions)
+        patch.setattr(nbformat, "read", with_trials)
         result = yield
-    assert opened, "nbmake no longer reads through nbformat.read, so no solution was run"
+    assert opened, "nbmake no longer reads through nbformat.read, so no exercise was tried"
     return result

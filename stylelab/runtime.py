@@ -1,9 +1,11 @@
 """Where the work runs, in what precision, and how it fails when the machine is too small."""
 
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from typing import TextIO
 
 import psutil
 import torch
@@ -12,6 +14,11 @@ from torch import Tensor
 from stylelab.options import spelt
 
 HOST = torch.device("cpu")
+
+
+def console() -> TextIO:
+    """Where progress goes. A notebook would show the error stream as a red warning."""
+    return sys.stdout if "ipykernel" in sys.modules else sys.stderr
 
 
 def smaller() -> str:

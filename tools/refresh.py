@@ -1,8 +1,15 @@
 """Rerun notebooks and store their outputs, without anything that belongs to one machine or run.
 
 python -m tools.refresh [NOTEBOOK ...]
+
+GitHub can show neither widgets nor videos. Each of ours comes with a picture, which stays in the
+notebook; the videos and the explorers' flip-books go to docs/stored, for the site.
 """
 
+import base64
+import io
+import os
+import re
 import sys
 import tempfile
 import time
@@ -10,15 +17,21 @@ from pathlib import Path
 
 import nbformat
 from nbclient import NotebookClient
+from PIL import Image
 
-NOTEBOOKS = sorted(Path(__file__).resolve().parents[1].glob("notebooks/*.ipynb"))
+from stylelab.view.widgets import FLIP_BOOKS, REMINDER
+
+ROOT = Path(__file__).resolve().parents[1]
+NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
+STORED = ROOT / "docs" / "stored"
 KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
-# GitHub cannot show widgets or videos; each of ours comes with a picture, which stays.
-LIVE = ("application/vnd.jupyter.widget-view+json", "text/html")
+WIDGET = "application/vnd.jupyter.widget-view+json"
+PROGRESS = re.compile(r".*(\r|, about \d).*\n?")  # Bars, and guesses at the time.
+PAGE_QUALITY = 55
 
 
 def executed(path: Path, folder: Path) -> nbformat.NotebookNode:
-    """Run it in `folder`, and print its time and the longest that a slider took to draw."""
+    """Run it in `folder`, and print its time and the longest that an explorer took to draw."""
     notebook, start = nbformat.read(path, 4), time.perf_counter()
     NotebookClient(notebook, resources={"metadata": {"path": folder}}).execute()
     shown = [o for cell in notebook.cells for o in cell.get("outputs", ()) if "data" in o]
@@ -27,20 +40,53 @@ def executed(path: Path, folder: Path) -> nbformat.NotebookNode:
     return notebook
 
 
+def store_video(output: nbformat.NotebookNode, name: str) -> None:
+    data = output.data.pop("text/html").partition("base64,")[2].partition('"')[0]
+    output.metadata["video"] = f"{name}.mp4"
+    (STORED / output.metadata["video"]).write_bytes(base64.b64decode(data))
+
+
+def store_pages(book: dict, name: str) -> None:
+    for control, chapter in book.items():
+        for number, page in enumerate(chapter["pages"]):
+            picture = Image.open(io.BytesIO(base64.b64decode(page[1])))
+            page[1] = f"{name}-{control}-{number}.webp"
+            picture.save(STORED / page[1], quality=PAGE_QUALITY)
+
+
+def stored(outputs: list[nbformat.NotebookNode], name: str) -> list[nbformat.NotebookNode]:
+    kept = []
+    for output in outputs:
+        data = output.get("data", {})
+        if output.get("name") == "stderr":
+            print(f"{name} showed a red box: {output.text[:200]}")
+        elif output.output_type == "stream":
+            output.text = PROGRESS.sub("", output.text)
+            kept += [output] if output.text else []
+        elif WIDGET not in data and data.get("text/html") != REMINDER:
+            if data.get("text/html", "").startswith("<video"):
+                store_video(output, name)
+            store_pages(output.metadata.get("flip_book", {}), name)
+            kept.append(output)
+    return kept
+
+
 def refresh(path: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:  # So that no benchmark finds an earlier run.
         notebook = executed(path, Path(scratch))
     notebook.metadata = {"kernelspec": KERNEL, "language_info": {"name": "python"}}
+    lesson = path.name.partition("_")[0]
+    for outdated in STORED.glob(f"{lesson}-*"):
+        outdated.unlink()
     for cell in notebook.cells:
         cell.metadata.pop("execution", None)
         if cell.cell_type == "code":
-            cell.outputs = [o for o in cell.outputs if o.get("name") != "stderr"]
-            for output in (o for o in cell.outputs if "image/jpeg" in o.get("data", ())):
-                output.data = {k: v for k, v in output.data.items() if k not in LIVE}
-            cell.outputs = [o for o in cell.outputs if LIVE[0] not in o.get("data", ())]
+            cell.outputs = stored(cell.outputs, f"{lesson}-{cell.execution_count}")
     nbformat.write(notebook, path)
 
 
 if __name__ == "__main__":
+    os.environ[FLIP_BOOKS] = "1"
+    STORED.mkdir(exist_ok=True)
     for name in sys.argv[1:] or NOTEBOOKS:
         refresh(Path(name))

@@ -20,6 +20,7 @@ from stylelab.media.images import ImageSource
 from stylelab.media.masks import load_mask
 from stylelab.media.pixels import to_tensor
 from stylelab.options import PaintOptions
+from stylelab.runtime import console
 
 T = TypeVar("T")
 Named = dict[str, ImageSource]
@@ -144,7 +145,7 @@ def paint_all(
     side = sheets.cell_side(len(names))
     pairs = each_pair(photos, styles, chosen, inputs, gallery)
     for name, result, painting in tqdm(
-        pairs, "paint", len(names), leave=False, disable=not chosen.progress
+        pairs, "paint", len(names), leave=False, file=console(), disable=not chosen.progress
     ):
         gallery.keep(name, result, folder, chosen.force)
         cells[name] = sheets.with_insets(sheets.thumbnail(result.with_alpha(), side), painting)

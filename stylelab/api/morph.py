@@ -1,6 +1,5 @@
 """`stylelab.morph`: from files to a film and back."""
 
-import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -23,16 +22,16 @@ from stylelab.film.stream import Film, working_shape
 from stylelab.film.timeline import linear_positions, unpaced
 from stylelab.media import images
 from stylelab.media.clips import Clip, ClipSource, even_times, open_clip
-from stylelab.media.encode import KINDS, save_video
+from stylelab.media.encode import KINDS, check_encodable, save_video
 from stylelab.media.files import PathLike, check_output
 from stylelab.media.images import ImageSource
 from stylelab.media.masks import open_masks
 from stylelab.media.pixels import from_levels, on_white
-from stylelab.media.probe import FPS
+from stylelab.media.timing import FPS
 from stylelab.models.loading import load_backbone
 from stylelab.ops.resize import Shape, cover, scaled
 from stylelab.options import LARGEST_FILM, STABLE_DIFFUSION, MorphOptions, spelt
-from stylelab.runtime import explaining_memory_errors, pick_device
+from stylelab.runtime import console, explaining_memory_errors, pick_device
 
 LONGEST_STILL = 86_400  # Seconds that `at` may make a still last.
 LATE = 0.5  # Seconds by which `at` may overrun a clip.
@@ -115,9 +114,11 @@ def morph(
     path = None if output is None else check_output(output, KINDS, chosen.force, inputs)
     film = prepare(source, paintings, path, chosen)
     clip, model = film.clip, film.renderer.easel.backbone.name
+    if output is not None:
+        check_encodable(clip, output)
     timeline = unpaced(clip.times[:-1], film.renderer.paintings, chosen.at)
     if chosen.progress:
-        print(announcement(film, timeline), file=sys.stderr)
+        print(announcement(film, timeline), file=console())
     with film.checkpoints.until_done(), showing_progress(film, timeline, chosen.progress) as count:
         timeline, frames = film.run(timeline)
         if output is None:

@@ -1,6 +1,5 @@
 """Read one photo and one painting, and paint the one with the other."""
 
-import sys
 from dataclasses import dataclass
 
 from torch import Tensor
@@ -18,7 +17,7 @@ from stylelab.media.pixels import composite, on_white, without_holes
 from stylelab.models.loading import load_backbone
 from stylelab.ops.resize import area_of, scaled
 from stylelab.options import PaintOptions
-from stylelab.runtime import require_memory
+from stylelab.runtime import console, require_memory
 
 BYTES_PER_PIXEL = 110  # Of memory, for the full-size copies that painting a photo makes.
 PAINTING_SIZE = 512  # The shorter side at which a painting is read: enough for the largest canvas.
@@ -51,7 +50,7 @@ def read_painting(source: ImageSource) -> Tensor:
 def set_up(chosen: PaintOptions) -> Easel:
     backbone = load_backbone(chosen.model, chosen.device, chosen.precision)
     if chosen.progress:
-        print(f"painting with model {backbone.name} on {backbone.device}", file=sys.stderr)
+        print(f"painting with model {backbone.name} on {backbone.device}", file=console())
     return Easel(backbone, chosen.recipe(backbone.family))
 
 

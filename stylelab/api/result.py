@@ -2,6 +2,7 @@
 
 import base64
 import tempfile
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -79,8 +80,12 @@ class MorphResult:
         if len(self.clip) > LONGEST_PREVIEW:
             return None
         shape = within(self.clip.shape, PREVIEW_SIDE)
-        with tempfile.TemporaryDirectory() as folder:
-            frames = (resize(frame, shape) for frame in self.clip.frames())
-            preview = save_video(frames, self.clip, Path(folder, "preview.mp4"))
-            data = base64.b64encode(preview.read_bytes()).decode()
-        return f'<video controls loop muted autoplay src="data:video/mp4;base64,{data}"></video>'
+        return video_tag((resize(frame, shape) for frame in self.clip.frames()), self.clip)
+
+
+def video_tag(frames: Iterable[Tensor], clip: Clip) -> str:
+    """HTML that holds and plays the frames, with the clip's timing and sound."""
+    with tempfile.TemporaryDirectory() as folder:
+        preview = save_video(frames, clip, Path(folder, "preview.mp4"))
+        data = base64.b64encode(preview.read_bytes()).decode()
+    return f'<video controls loop muted autoplay src="data:video/mp4;base64,{data}"></video>'

@@ -1,6 +1,7 @@
 """Fit a film to the machine: choose its model and window, and refuse one that cannot fit."""
 
 import shutil
+from math import ceil
 from pathlib import Path
 
 import torch
@@ -57,5 +58,6 @@ def require_room(film: Film, path: Path | None) -> None:
     for_frames = (waiting + kept) * area_of(clip.shape)
     require_memory(for_frames + budget.on_host(*load_of(film, film.window)))
     disk = DISK_BYTES * area_of(film.working(clip.shape)) * painted_count(film)
+    disk -= film.checkpoints.credited_bytes()
     if path and disk > shutil.disk_usage(path.parent).free:
-        raise OSError(f"{path}: the work needs {disk / 1e9:.1f} GB of free disk; {smaller()}")
+        raise OSError(f"{path}: the work needs {ceil(disk / 1e6):,} MB of free disk; {smaller()}")

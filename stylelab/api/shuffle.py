@@ -25,7 +25,7 @@ from stylelab.ops.resize import area_of, cover, resize, scaled, shape_of, shrunk
 from stylelab.ops.warp import field_from_indices, warp
 from stylelab.options import ShuffleOptions, spelt
 from stylelab.pixelshuffler.deform import deform
-from stylelab.runtime import explaining_memory_errors, pick_device, require_memory
+from stylelab.runtime import console, explaining_memory_errors, pick_device, require_memory
 
 T = TypeVar("T")
 
@@ -42,7 +42,9 @@ class ShuffleResult(Picture):
 
 
 def last(steps: Iterable[T], total: int, chosen: ShuffleOptions) -> T:
-    shown = tqdm(steps, chosen.method, total, leave=False, disable=not chosen.progress)
+    shown = tqdm(
+        steps, chosen.method, total, leave=False, file=console(), disable=not chosen.progress
+    )
     return deque(shown, maxlen=1)[0]
 
 

@@ -13,7 +13,7 @@ from stylelab.film import even
 from stylelab.film.stream import Film
 from stylelab.film.timeline import Timeline
 from stylelab.ops.resize import Shape, area_of, within
-from stylelab.runtime import clock
+from stylelab.runtime import clock, console
 from stylelab.soyo.asdm import preview_steps
 
 LAYOUT = "morph {percentage:3.0f}%|{bar}| {elapsed} so far, about {remaining} left"
@@ -102,7 +102,7 @@ def showing_progress(
     before, for_frames = planned_calls(film, timeline)
     guess = for_frames / len(film.clip)
     how = {"bar_format": LAYOUT, "smoothing": SMOOTHING, "leave": False, "disable": not shown}
-    with tqdm(total=before + for_frames, **how) as bar:
+    with tqdm(total=before + for_frames, file=console(), **how) as bar:
 
         def advance(_: object, inputs: tuple[Tensor, ...], __: object) -> None:
             bar.total = max(bar.total, bar.n + len(inputs[0]))

@@ -1,7 +1,6 @@
 """The output folder: a backbone that `--model` loads, and a checkpoint to carry on from."""
 
 import hashlib
-import tempfile
 from collections.abc import Iterable
 from copy import deepcopy
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Any
 import torch
 from safetensors.torch import save_file
 
-from stylelab.media.files import DRAFT, existing_file, writing
+from stylelab.media.files import DRAFT, existing_file, scratch_for, writing
 from stylelab.models.pocket import build_scheduler
 from stylelab.options import spelt
 from stylelab.training.learner import Learner
@@ -59,7 +58,8 @@ def prepare(folder: Path) -> None:
     """Fail now, and not at the first checkpoint, if the folder cannot be written."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
+        with scratch_for(folder, folder) as scratch:
+            (scratch / "trial").touch()
     except OSError as error:
         raise OSError(f"{folder}: cannot be written ({error.strerror}); choose another") from error
 

@@ -1,11 +1,13 @@
-"""Pictures, curves and flow diagrams. Each function returns a figure, which a notebook shows."""
+"""Pictures, curves and arrows. Each function returns a figure, which a notebook shows."""
 
+import io
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import torch
+from matplotlib.axes import Axes
 from matplotlib.colors import hsv_to_rgb
 from matplotlib.figure import Figure
 from torch import Tensor
@@ -14,10 +16,17 @@ WIDTH = 11  # Of a figure, in inches, as are the next three.
 WIDEST_PANEL, TALLEST_PANEL = 3.6, 4
 TITLE = 0.3
 SATURATED = 0.98  # The quantile of a field's lengths that gets full colour.
+ARROWS = 13  # Along each side of a field.
 
 
 def as_array(values: Any) -> np.ndarray:
     return torch.as_tensor(values).detach().cpu().float().numpy()
+
+
+def as_jpeg(figure: Figure) -> bytes:
+    file = io.BytesIO()
+    figure.savefig(file, format="jpeg", pil_kwargs={"quality": 80})
+    return file.getvalue()
 
 
 def as_panel(picture: Tensor) -> np.ndarray:
@@ -62,35 +71,6 @@ def plot(
     return figure
 
 
-def diagram(boxes: Mapping[str, tuple[float, float]], arrows: Sequence[str], title: str) -> Figure:
-    """Boxes at (column, row), and arrows written "a > b" with the start of each box's text."""
-    columns = max(column for column, _ in boxes.values()) + 1
-    rows = max(row for _, row in boxes.values()) + 1
-    figure = Figure((min(WIDTH, 2.2 * columns), 0.85 * rows + 0.4), layout="constrained")
-    axes = figure.add_subplot(title=title, xlim=(-0.5, columns - 0.5), ylim=(rows - 0.5, -0.5))
-    axes.axis("off")
-    frame = {"boxstyle": "round,pad=0.45", "facecolor": "#e8f0fa", "edgecolor": "#35608f"}
-    drawn = {
-        text: axes.text(*place, text, ha="center", va="center", bbox=frame, fontsize=9)
-        for text, place in boxes.items()
-    }
-
-    def box_named(start: str) -> str:
-        return next(text for text in boxes if text.startswith(start))
-
-    for arrow in arrows:
-        a, b = map(box_named, arrow.split(" > "))
-        ends = {"patchA": drawn[a].get_bbox_patch(), "patchB": drawn[b].get_bbox_patch()}
-        axes.annotate(
-            "",
-            boxes[b],
-            boxes[a],
-            arrowprops={"arrowstyle": "-|>", "color": "#444"} | ends,
-            zorder=5,
-        )
-    return figure
-
-
 def field_colours(field: Tensor) -> Tensor:
     """A field as an image: hue is direction, and saturation is length (white stays put)."""
     dx, dy = as_array(field)
@@ -99,3 +79,32 @@ def field_colours(field: Tensor) -> Tensor:
     hue = np.arctan2(dy, dx) / (2 * np.pi) % 1
     hsv = np.stack([hue, saturation, np.ones_like(dx)], -1)
     return torch.from_numpy(hsv_to_rgb(hsv)).permute(2, 0, 1)
+
+
+def add_arrows(axes: Axes, field: Tensor, colour: str = "red", zoom: float = 1) -> None:
+    """Draw some of a field's arrows on a panel, at `zoom` times their length."""
+    dx, dy = as_array(field)
+    y, x = np.indices(dx.shape)
+    gap = max(1, len(dx) // ARROWS)
+    some = np.s_[gap // 2 :: gap, gap // 2 :: gap]
+    true_to_scale: dict[str, Any] = {"angles": "xy", "scale_units": "xy", "scale": 1 / zoom}
+    axes.quiver(x[some], y[some], dx[some], dy[some], color=colour, width=0.007, **true_to_scale)
+
+
+def detail(image: Tensor, across: float, down: float, share: float = 1 / 3) -> Tensor:
+    """A square to zoom in on. `across` and `down` run from 0 at one edge to 1 at the other."""
+    height, width = image.shape[-2:]
+    length = round(share * min(height, width))
+    top, left = round(down * (height - length)), round(across * (width - length))
+    return image[..., top : top + length, left : left + length]
+
+
+def scatter(clouds: Mapping[str, Tensor], outline: Tensor) -> Figure:
+    """A panel for each (N, 2) cloud of points, drawn over a grey line through `outline`."""
+    figure = Figure((WIDTH / 4 * len(clouds), WIDTH / 4 + TITLE), layout="constrained")
+    for index, (title, points) in enumerate(clouds.items(), 1):
+        axes = figure.add_subplot(1, len(clouds), index, title=title, xlabel="x", ylabel="y")
+        axes.plot(*as_array(outline).T, color="0.8", zorder=0)
+        axes.scatter(*as_array(points).T, s=6)
+        axes.set(xlim=(-3, 3), ylim=(-3, 3), aspect="equal")
+    return figure
