@@ -71,9 +71,7 @@ def side(size: int | None, usual: int) -> int:
     """The side of a lesson's pictures: `size` or else `usual`, in whole tokens."""
     wanted = quick(usual, QUICK_SIZE) if size is None else size
     if not isinstance(wanted, int) or not QUICK_SIZE <= wanted <= LARGEST_SIZE:
-        raise ValueError(
-            f"`size` must be None, or from {QUICK_SIZE} to {LARGEST_SIZE}, not {size!r}"
-        )
+        raise ValueError(f"`size` must be from {QUICK_SIZE} to {LARGEST_SIZE}, not {size!r}")
     chosen = SIZE_STEP * round(wanted / SIZE_STEP)
     print(f"Pictures of {chosen} px" + ("" if chosen == wanted else f", the nearest to {wanted}"))
     return chosen

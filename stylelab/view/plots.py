@@ -105,6 +105,7 @@ def scatter(clouds: Mapping[str, Tensor], outline: Tensor) -> Figure:
     for index, (title, points) in enumerate(clouds.items(), 1):
         axes = figure.add_subplot(1, len(clouds), index, title=title, xlabel="x", ylabel="y")
         axes.plot(*as_array(outline).T, color="0.8", zorder=0)
-        axes.scatter(*as_array(points).T, s=6)
+        x, y = as_array(points).T
+        axes.scatter(x, y, s=6)
         axes.set(xlim=(-3, 3), ylim=(-3, 3), aspect="equal")
     return figure
