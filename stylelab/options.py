@@ -348,6 +348,7 @@ class BenchOptions(Common):
 
     profile: str = option("quick", "A trial, or the paper's protocol.", choices=("quick", "paper"))
     methods: Any = option(None, "Rows to run, separated by commas.", str)
+    results: Any = option(None, "NAME=FOLDER: score what another tool made. Repeatable.", list[str])
     data: Any = option(None, "samples, paper (downloaded) or a folder.", str)
     subset: Any = option(None, "all; 5x4 for 5 contents by 4 styles; or 40 for 40 pairs.", str)
     size: int | None = option(None, "The side of the square images.", int, within=(32, 2048))
