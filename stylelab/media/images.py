@@ -101,9 +101,9 @@ def through_profile(image: Image.Image, profile: bytes | None) -> Image.Image:
     return image.convert("RGB")
 
 
-def in_srgb(image: Image.Image, shape: Shape) -> Tensor:
+def in_srgb(image: Image.Image, shape: Shape, profile: bool = True) -> Tensor:
     """Decode, turn upright, resize to `shape` and convert to sRGB."""
-    profile = image.info.get("icc_profile")
+    icc = image.info.get("icc_profile") if profile else None
     image = ImageOps.exif_transpose(image)
     if image.mode.startswith(("I", "F")):
         image = in_eight_bits(image)
@@ -113,13 +113,13 @@ def in_srgb(image: Image.Image, shape: Shape) -> Tensor:
         image = image.convert(with_alpha)
     image = image.resize(shape[::-1], Image.Resampling.LANCZOS, reducing_gap=3)
     alpha = image.getchannel("A") if image.has_transparency_data else None
-    image = through_profile(image.convert(mode), profile)
+    image = through_profile(image.convert(mode), icc)
     if alpha and alpha.getextrema() != (255, 255):
         image.putalpha(alpha)
     return to_tensor(image)
 
 
-def read_image(source: ImageSource, size: float | None = None) -> Tensor:
+def read_image(source: ImageSource, size: float | None = None, profile: bool = True) -> Tensor:
     """Like `load_image`, but with a fourth channel if the image has transparency."""
 
     def affordable(own: Shape) -> Shape:
@@ -133,15 +133,16 @@ def read_image(source: ImageSource, size: float | None = None) -> Tensor:
         shape = affordable(upright_shape(image))
         if image is not source:
             image.draft(None, (2 * min(shape),) * 2)  # A huge JPEG need not be decoded in full.
-        return in_srgb(image, shape)
+        return in_srgb(image, shape, profile)
 
 
-def load_image(source: ImageSource, size: int | None = None) -> Tensor:
+def load_image(source: ImageSource, size: int | None = None, profile: bool = True) -> Tensor:
     """An upright sRGB image, (3, H, W) in [0, 1], on white if it is transparent.
 
-    `size` is the shorter side. Raises FileNotFoundError, or ValueError for a broken file.
+    `size` is the shorter side. With `profile=False` the stored colours are taken as sRGB, as most
+    research code takes them. Raises FileNotFoundError, or ValueError for a broken file.
     """
-    return on_white(read_image(source, size))
+    return on_white(read_image(source, size, profile))
 
 
 def load_style(source: ImageSource, at_most: int) -> Tensor:

@@ -48,12 +48,13 @@ def test_every_orientation_reads_upright(orientation, suffix, picture, tmp_path)
     assert stylelab.load_image(path, 24).shape == (3, 24, 32)
 
 
-def test_the_colour_profile_is_applied(picture, tmp_path):
+def test_the_colour_profile_is_applied_unless_declined(picture, tmp_path):
     srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
     swapped = srgb.replace(b"rXYZ", b"----").replace(b"bXYZ", b"rXYZ").replace(b"----", b"bXYZ")
     coffee = picture("coffee")
     to_pil(coffee.flip(0)).save(tmp_path / "x.png", icc_profile=swapped)
     assert error(stylelab.load_image(tmp_path / "x.png"), coffee) < 1
+    assert error(stylelab.load_image(tmp_path / "x.png", profile=False), coffee.flip(0)) < 0.5
 
 
 @pytest.mark.parametrize("mode", ["L", "LA", "P", "RGBA", "CMYK", "I;16", "F"])
