@@ -331,8 +331,8 @@ class TrainOptions(Options):
 QUICK = {"data": "samples", "size": 64, "model": "pocket", "networks": "light"}
 FULL = {"data": "paper", "subset": "all", "size": 512, "model": "sd15", "networks": "paper"}
 PROFILES: dict[tuple[str, str], dict[str, Any]] = {
-    ("shuffle", "quick"): QUICK | {"subset": "2x2", "steps": 30},
-    ("morph", "quick"): QUICK | {"subset": "2", "steps": 5, "frames": 4},
+    ("shuffle", "quick"): QUICK | {"subset": "2", "steps": 30},
+    ("morph", "quick"): QUICK | {"subset": "1", "steps": 5, "frames": 4},
     ("shuffle", "paper"): FULL | {"steps": DEFORM_STEPS},
     ("morph", "paper"): FULL | {"steps": PAPER.steps, "frames": 16},
 }
@@ -347,12 +347,15 @@ class BenchOptions(Common):
     """Whatever is left as None comes from the profile."""
 
     profile: str = option("quick", "A trial, or the paper's protocol.", choices=("quick", "paper"))
-    methods: Any = option(None, "Rows to run, separated by commas.", str)
+    methods: Any = option(
+        None, "Rows to run, separated by commas. Default: all, or none beside --results.", str
+    )
     results: Any = option(None, "NAME=FOLDER: score what another tool made. Repeatable.", list[str])
     data: Any = option(None, "samples, paper (downloaded) or a folder.", str)
     subset: Any = option(None, "all; 5x4 for 5 contents by 4 styles; or 40 for 40 pairs.", str)
     size: int | None = option(None, "The side of the square images.", int, within=(32, 2048))
     steps: int | None = option(None, "Steps of the papers' methods.", int, within=(2, 10**5))
+    converge: bool = option(False, "Run the deform rows until they converge, whatever --steps is.")
     frames: int | None = option(None, "Frames of each clip.", int, within=(3, 1000))
     model: Any = option(None, "The diffusion backbone, as for morph.", str)
     networks: str | None = option(None, "The set that measures.", str, ("light", "paper"))

@@ -60,6 +60,7 @@ class Context:
     settings: dict[str, Any]
     device: torch.device
     invert: SharedInversions = field(default_factory=SharedInversions)
+    remarks: dict[str, Any] = field(default_factory=dict)  # What a method adds to its stored row.
 
     @property
     def model(self) -> Backbone:

@@ -3,10 +3,13 @@
 import json
 import re
 import zipfile
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import cycle, product
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 import pooch
 import torch
@@ -32,8 +35,23 @@ class Dataset:
     papers_own: bool = False
 
 
+class Pair(NamedTuple):
+    content: Path
+    styles: tuple[Path, ...]
+
+    def names(self) -> dict[str, str]:
+        """As a row gives them."""
+        style = " > ".join(path.stem for path in self.styles)
+        return {"content": self.content.stem, "style": style}
+
+    def stem(self, joint: str = "__") -> str:
+        """As its result's file is named."""
+        return self.content.stem + joint + "__".join(path.stem for path in self.styles)
+
+
 def square(path: Path, size: int) -> Tensor:
-    return cover(load_image(path, size), (size, size))
+    """Without its ICC profile, which StyleID's evaluation ignores."""
+    return cover(load_image(path, size, profile=False), (size, size))
 
 
 def fetch(url: str, checksum: str | None, path: Path) -> Path:
@@ -102,6 +120,8 @@ def shuffle_data(root: Path) -> Dataset:
 def morph_data(root: Path) -> Dataset:
     clips = listing(root / "clips", VIDEOS)
     paintings = listing(root / "styles", SUFFIXES)
+    if len(paintings) < 2:
+        raise ValueError(f"{root / 'styles'}: a morph needs two paintings; add another")
     named = {path.stem: path for path in paintings}
     pairs = PROTOCOLS["morph"]["pairs"]
     if named.keys() != {name for pair in pairs for name in pair}:
@@ -109,6 +129,7 @@ def morph_data(root: Path) -> Dataset:
     return Dataset(clips, [(named[first], named[second]) for first, second in pairs], True)
 
 
+@cache  # Pairing the paintings takes seconds.
 def sample_data(table: str) -> Dataset:
     paintings = list(samples("styles").values())
     if table == "shuffle":
@@ -125,7 +146,7 @@ def load(table: str, data: str) -> Dataset:
     return shuffle_data(root) if table == "shuffle" else morph_data(root)
 
 
-def choose(dataset: Dataset, subset: str) -> list[tuple[Path, tuple[Path, ...]]]:
+def subset_of(dataset: Dataset, subset: str) -> list[tuple[Path, tuple[Path, ...]]]:
     """`all`, the first C contents by the first S styles (`CxS`), or style j with content j mod
     the number of contents, for the first N styles (`N`)."""
     contents, styles = dataset.contents, dataset.styles
@@ -139,3 +160,11 @@ def choose(dataset: Dataset, subset: str) -> list[tuple[Path, tuple[Path, ...]]]
             return list(product(contents[:rows], styles[:columns]))
     most = f"{len(contents)}x{len(styles)}"
     raise ValueError(f"{spelt('subset', subset)}: use all, N or CxS, up to {most}")
+
+
+def choose(dataset: Dataset, subset: str) -> list[Pair]:
+    pairs = [Pair(content, styles) for content, styles in subset_of(dataset, subset)]
+    [(stem, count)] = Counter(pair.stem().casefold() for pair in pairs).most_common(1)
+    if count > 1:
+        raise ValueError(f"two cases would both be called {stem}; rename one of their files")
+    return pairs

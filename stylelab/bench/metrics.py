@@ -79,10 +79,14 @@ def marks(image: Tensor) -> Tensor:
     return F.normalize(layers[12][0, 1:], dim=1)
 
 
+def distance_between_marks(ours: Tensor, theirs: Tensor) -> float:
+    cosines = ours @ theirs.T
+    return float(1 - cosines.amax(1).mean())
+
+
 def mark_distance(result: Tensor, style: Tensor) -> float:
     """How unlike its closest patch in the painting each patch of the result is, on average."""
-    cosines = marks(result) @ marks(style).T
-    return float(1 - cosines.amax(1).mean())
+    return distance_between_marks(marks(result), marks(style))
 
 
 def embedder(kind: str, device: torch.device) -> Callable[[Tensor], Tensor]:

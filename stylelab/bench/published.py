@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 COLUMNS = {
-    "shuffle": ("Method", "LPIPS", "FID"),
-    "morph": ("Method", "LPIPS", "CLIP score", "PPL", "PDV", "StyleLoss"),
+    "shuffle": ("Method", "LPIPS ↓", "FID ↓"),
+    "morph": ("Method", "LPIPS ↓", "CLIP score ↑", "PPL ↓", "PDV ↓", "StyleLoss ↓"),
 }
-ROWS = {
+ROWS: dict[str, list[tuple]] = {
     "shuffle": [
         ("PixelShuffler, MI", 0.4689, 29.359),
         ("PixelShuffler, MI + LPIPS", 0.4271, 31.81),
@@ -49,6 +49,7 @@ class Claim(NamedTuple):
 
 
 RIVALS = ("styleid", "latent-adain", "latent-efdm")
+OTHERS = tuple(name for name, *_ in ROWS["shuffle"][4:])  # All after PixelShuffler and StyleID.
 CLAIMS = {
     "shuffle": [
         Claim("MI keeps content better than StyleID", "lpips", "deform", ("styleid",)),
@@ -56,7 +57,7 @@ CLAIMS = {
         Claim("Adding the style loss costs content", "lpips", "deform", ("deform+style",)),
         Claim("Adding the style loss lowers FID", "fid", "deform+style", ("deform",)),
         Claim("StyleID has the better FID", "fid", "styleid", ("deform",)),
-        Claim("MI keeps content better than the other 12 methods", "lpips", "deform", ("those",)),
+        Claim("MI keeps content better than the other 12 methods", "lpips", "deform", OTHERS),
     ],
     "morph": [
         Claim("SOYO keeps structure best", "lpips", "soyo", RIVALS),

@@ -4,6 +4,7 @@ import json
 import os
 import platform
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -19,6 +20,7 @@ from stylelab.runtime import clock
 
 FORMAT = 1
 WATCH_SECONDS = 0.02  # Between readings of the process's memory.
+BUILT_IN, FUNCTION, FILES = "stylelab", "function", "files"  # What a row's `source` can be.
 Row = dict[str, Any]
 
 
@@ -32,6 +34,19 @@ def read_rows(folder: Path) -> list[Row]:
     return rows
 
 
+def time_of(row: Row) -> float:
+    return row.get("time", 0)  # Rows that were stored without one come first, in their own order.
+
+
+def newest(rows: list[Row]) -> list[Row]:
+    """Of the rows for one method, content and style, the last made: its picture is the one kept."""
+    by_place = {}
+    for row in sorted(rows, key=time_of):
+        # Some file systems give "StyleID" and "styleid" the same folder of pictures.
+        by_place[row["method"].casefold(), row["content"], row["style"]] = row
+    return sorted(by_place.values(), key=time_of)
+
+
 @contextmanager
 def appending(path: Path) -> Iterator[Any]:
     """A function that writes one row, durably."""
@@ -39,7 +54,8 @@ def appending(path: Path) -> Iterator[Any]:
         file.truncate(path.read_bytes().rfind(b"\n") + 1)
 
         def write(row: Row) -> None:
-            file.write(json.dumps({"format": FORMAT} | row, allow_nan=False).encode() + b"\n")
+            stamped = {"format": FORMAT} | row | {"time": time.time()}
+            file.write(json.dumps(stamped, allow_nan=False).encode() + b"\n")
             file.flush()
             os.fsync(file.fileno())
 

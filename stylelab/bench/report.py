@@ -1,130 +1,79 @@
-"""Tables, confidence intervals and verdicts, all computed from a run's rows."""
+"""A run in Markdown: narrow tables, the published rows, and a verdict on each claim."""
 
-import re
+from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from stylelab.bench import published
-from stylelab.bench.metrics import FEWEST_FOR_FID
-from stylelab.bench.published import Claim
-from stylelab.bench.runner import Results
-from stylelab.bench.tables import TABLES
+from stylelab.bench import exports, published
+from stylelab.bench.claims import verdict
+from stylelab.bench.escaping import in_markdown
+from stylelab.bench.intervals import ENOUGH
+from stylelab.bench.protocol import MARK, comparability, note_on
+from stylelab.bench.results import Results
+from stylelab.bench.scores import COLUMNS, measures_in, scores, title_of
 from stylelab.media.files import writing
-from stylelab.options import NETWORKS, PROFILES
 
-RESAMPLES = 2000  # Of the bootstrap.
-HEADINGS = {
-    "lpips": "LPIPS ({lpips})",
-    "gram": "Gram distance",
-    "marks": "Mark distance",
-    "similarity": "Frame similarity ({embedding})",
-    "ppl": "PPL",
-    "pdv": "PDV",
-    "style_loss": "StyleLoss",
-    "balance": "Balance",
-    "unevenness": "Unevenness",
-    "crispness": "Crispness",
-    "end_lpips": "LPIPS at the ends",
-    "end_gram": "Gram distance at the ends",
-    "warp": "Warp error",
-}
-WHOLE = {"shuffle": 800, "morph": 500}  # Cases in each paper's protocol.
+WIDEST = 118  # Characters in a line of a table: three measures with intervals, and a time.
+LEGEND = (
+    "↓ marks a measure where lower is better, and ↑ one where higher is. Brackets are 95% "
+    f"intervals. Intervals and verdicts are given only from {ENOUGH}."
+)
 
 
-def interval(values: pd.Series) -> tuple[float, float]:
-    """95% for the mean of values indexed by (content, style). Cases that share a content or a
-    style are not independent, so contents and styles are what is resampled."""
-    grid = values.unstack().to_numpy(float)  # NaN where a content did not meet a style.
-    rng = np.random.default_rng(0)
-
-    def times_drawn(count: int) -> np.ndarray:
-        return rng.multinomial(count, np.full(count, 1 / count), RESAMPLES)
-
-    contents, styles = times_drawn(grid.shape[0]), times_drawn(grid.shape[1])
-    totals = ((contents @ np.nan_to_num(grid)) * styles).sum(1)
-    counts = ((contents @ ~np.isnan(grid)) * styles).sum(1)
-    means = totals[counts > 0] / counts[counts > 0]
-    return tuple(np.quantile(means, [0.025, 0.975]))
+def heading(column: str, results: Results) -> str:
+    arrow = "↑" if COLUMNS[column].higher_is_better else "↓"
+    return f"{title_of(column, results)} {arrow}"
 
 
-def by_case(results: Results, column: str, method: str) -> pd.Series:
-    rows = results.rows[results.rows["method"] == method]
-    return rows.set_index(["content", "style"])[column]
+def headings(results: Results) -> dict[str, str]:
+    """For each measure that the cases have, its name and which way is better."""
+    return {column: heading(column, results) for column in measures_in(results.rows)}
 
 
-def methods_of(results: Results) -> list[str]:
-    """Those that were run, in the table's order."""
-    present = set(results.rows["method"])
-    return [name for name in TABLES[results.settings["table"]].methods if name in present]
+def cell(row: pd.Series, column: str) -> str:
+    values = row.reindex([column, f"{column}_low", f"{column}_high"])
+    texts = [f"{value:.{COLUMNS[column].decimals}f}" for value in values.dropna()]
+    return "{} [{}, {}]".format(*texts) if len(texts) > 1 else "".join(texts)
 
 
-def cell(values: pd.Series) -> str:
-    if values.isna().any():  # These rows were stored before the measure was added.
-        return ""
-    low, high = interval(values)
-    return f"{values.mean():.3f} [{low:.3f}, {high:.3f}]"
+def summary(results: Results, columns: Sequence[str] | None = None) -> pd.DataFrame:
+    """One row a method, as text: the mean of each measure, and its interval if there is one."""
+    numbers = scores(results)
+    lines = []
+    for method, row in numbers.iterrows():
+        mark = f" {MARK}" if note_on(results, method) else ""
+        line = {"Method": in_markdown(method) + mark, "Cases": str(int(row["cases"]))}
+        for column in columns or measures_in(numbers):
+            line[heading(column, results)] = cell(row, column)
+        lines.append(line)
+    return pd.DataFrame(lines)
 
 
-def summary(results: Results) -> pd.DataFrame:
-    """One row a method: mean and 95% interval of each measure."""
-    settings, table = results.settings, []
-    for method in methods_of(results):
-        row: dict[str, object] = {"Method": method, "Cases": len(by_case(results, "case", method))}
-        for column in (c for c in HEADINGS if c in results.rows):
-            row[HEADINGS[column].format(**settings)] = cell(by_case(results, column, method))
-        if any(map(results.fid, methods_of(results))):
-            fid, content = results.fid(method), by_case(results, "lpips", method).mean()
-            row[f"FID ({settings['fid']})"] = "" if fid is None else f"{fid:.1f}"
-            row[f"ArtFID ({settings['fid']})"] = (
-                "" if fid is None else f"{(1 + fid) * (1 + content):.1f}"
-            )
-        table.append(row | {"Seconds": f"{by_case(results, 'seconds', method).median():.2f}"})
-    return pd.DataFrame(table)
+def as_table(frame: pd.DataFrame) -> str:
+    return frame.to_markdown(index=False, disable_numparse=True)
 
 
-def departures(results: Results, methods: tuple[str, ...], keys: tuple[str, ...]) -> list[str]:
-    """How these rows differ from the paper's protocol, in the settings named."""
-    settings = results.settings
-    paper = PROFILES[settings["table"], "paper"] | NETWORKS["paper"] | {"papers_data": True}
-    found = [
-        f"{k} is {settings[k]}" for k in (*keys, "size", "papers_data") if settings[k] != paper[k]
-    ]
-    if min(len(by_case(results, "case", m)) for m in methods) < WHOLE[settings["table"]]:
-        found.append("only a subset was run")
-    return found
+def fits(frame: pd.DataFrame) -> bool:
+    return len(as_table(frame).splitlines()[0]) <= WIDEST
 
 
-def verdict(results: Results, claim: Claim) -> tuple[str, str]:
-    involved = (claim.method, *claim.others)
-    if missing := [m for m in involved if m not in methods_of(results)]:
-        return "not testable", "not run: " + ", ".join(missing)
-    keys = ["steps", "fid" if claim.column == "fid" else "lpips"]
-    if set(involved) & set(TABLES[results.settings["table"]].on_a_backbone):
-        keys.append("model")
-    exact = not departures(results, involved, tuple(keys))
-    if claim.column == "fid":
-        ours, theirs = map(results.fid, involved)
-        if ours is None or theirs is None:
-            return "not testable", f"FID needs {FEWEST_FOR_FID} results"
-        low = high = ours - theirs
-        evidence = f"{ours:.1f} against {theirs:.1f}"
-    else:
-        own = by_case(results, claim.column, claim.method)
-        gaps = {m: (own - by_case(results, claim.column, m)).dropna() for m in claim.others}
-        if min(min(gap.unstack().shape) for gap in gaps.values()) < 2:
-            return "not testable", "needs at least two contents and two styles"
-        bounds = {m: interval(gap) for m, gap in gaps.items()}
-        low, high = np.max(list(bounds.values()), axis=0)
-        closest = max(bounds, key=lambda m: bounds[m][1])
-        evidence = "{} minus {}: {:+.3f} [{:+.3f}, {:+.3f}]".format(
-            claim.method, closest, gaps[closest].mean(), *bounds[closest]
-        )
-    if low <= 0 <= high and not exact:
-        return "not testable", evidence + ", too close to call"
-    holds = "reproduced" if exact else "consistent"
-    return holds if high < 0 else f"not {holds}", evidence
+def notes(results: Results) -> list[str]:
+    noted = {method: note_on(results, method) for method in results.methods}
+    return [f"{MARK} {method} {note}." for method, note in noted.items() if note]
+
+
+def tables(results: Results, columns: Sequence[str] | None = None) -> str:
+    """These measures, or all of them, in as many narrow tables as it takes, and their notes."""
+    whole = summary(results, columns)
+    labels = ["Method", "Cases"]
+    groups: list[list[str]] = []
+    for measure in whole.columns.drop(labels):
+        if groups and fits(whole[[*groups[-1], measure]]):
+            groups[-1].append(measure)
+        else:
+            groups.append([*labels, measure])
+    return "\n\n".join([*(as_table(whole[group]) for group in groups), *notes(results)])
 
 
 def verdicts(results: Results) -> pd.DataFrame:
@@ -133,44 +82,43 @@ def verdicts(results: Results) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["Claim", "Verdict", "Evidence"])
 
 
-def comparability(results: Results) -> str:
-    if results.settings["table"] == "morph":
-        return (
-            "No column can be compared in value: SOYO's clips, styles, frame count and scales "
-            "are unpublished. Compare the order of rows."
+def published_table(table: str) -> str:
+    theirs = pd.DataFrame(published.ROWS[table], columns=published.COLUMNS[table])
+    if table == "shuffle":
+        theirs["ArtFID ↓"] = exports.published_scores()["artfid"].round(1)
+    return theirs.to_markdown(index=False)
+
+
+def provenance(results: Results) -> list[str]:
+    settings = ", ".join(f"{key}: {in_markdown(value)}" for key, value in results.settings.items())
+    hardware = "; ".join(map(in_markdown, sorted(set(results.rows["hardware"]))))
+    lines = [f"{settings}.", f"{hardware}."]
+    if (pictures := results.folder / "pictures").is_dir():
+        lines.append(
+            f"The pictures are in {in_markdown(pictures)}, beside table.csv and table.tex."
         )
-    lines = []
-    for column in ("lpips", "fid"):
-        why = "; ".join(departures(results, tuple(methods_of(results)), (column,)))
-        answer = f"cannot be compared ({why})" if why else "can be compared"
-        lines.append(f"{column.upper()} {answer}.")
-    return " ".join(lines) + " The paper has no Gram distance or time."
-
-
-def as_text(value: object) -> str:
-    return re.sub(r"([^\w\s.,:()-])", r"\\\1", " ".join(str(value).split()))
+    return lines
 
 
 def markdown(results: Results) -> str:
-    table, settings = results.settings["table"], results.settings
-    theirs = pd.DataFrame(published.ROWS[table], columns=published.COLUMNS[table])
-    if table == "shuffle":
-        theirs["ArtFID"] = ((1 + theirs["FID"]) * (1 + theirs["LPIPS"])).round(1)
     parts = [
         "### Our rows",
-        ", ".join(f"{key}: {as_text(value)}" for key, value in settings.items()) + ".",
-        "; ".join(sorted(set(results.rows["hardware"]))) + ". Brackets are 95% intervals.",
-        summary(results).to_markdown(index=False, disable_numparse=True),
+        *provenance(results),
+        LEGEND,
+        tables(results),
+        "### The paper's claims",
+        as_table(verdicts(results)),
         "### Published rows",
         comparability(results),
-        theirs.to_markdown(index=False),
-        "### The paper's claims",
-        verdicts(results).to_markdown(index=False),
+        published_table(results.settings["table"]),
     ]
     return "\n\n".join(parts) + "\n"
 
 
 def write(results: Results) -> Path:
-    with writing(path := results.folder / "report.md", force=True) as draft:
-        draft.write_text(markdown(results), encoding="utf-8")
-    return path
+    """Write report.md, table.csv and table.tex in the run's folder, and give the first's path."""
+    writers = {"report.md": markdown, "table.csv": exports.as_csv, "table.tex": exports.as_tex}
+    for name, writer in writers.items():
+        with writing(results.folder / name, force=True) as draft:
+            draft.write_text(writer(results), encoding="utf-8")
+    return results.folder / "report.md"

@@ -3,6 +3,7 @@
 A row is a function of the run's context, (N, 3, H, W) content and (S, 3, H, W) styles.
 """
 
+from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -23,6 +24,7 @@ from stylelab.film.timeline import unpaced
 from stylelab.media.clips import open_clip
 from stylelab.media.pixels import from_levels
 from stylelab.options import PAPER, Recipe
+from stylelab.pixelshuffler.deform import deform
 from stylelab.soyo.adain import dual_adain
 from stylelab.soyo.pipeline import pair_weights
 
@@ -41,8 +43,14 @@ def shuffled(context: Context, content: Tensor, style: Tensor, **how: Any) -> Te
 
 
 def deformed(context: Context, content: Tensor, style: Tensor, loss: str) -> Tensor:
-    steps = context.settings["steps"]
-    return shuffled(context, content, style, method="deform", loss=loss, steps=steps)
+    settings = context.settings
+    if loss == "mi+lpips" and settings["lpips"] == "alex":
+        loss = "mi+lpips-alex"
+    count = None if settings["converge"] else settings["steps"]
+    steps = deform(content[0], style[0], loss, count, seed=settings["seed"])
+    [last] = deque(steps, maxlen=1)
+    context.remarks["steps_taken"] = last.number
+    return last.image[None]
 
 
 def painted(context: Context, content: Tensor, style: Tensor, **how: Any) -> Tensor:
@@ -62,17 +70,23 @@ ON_A_BACKBONE: dict[str, Method] = {
     "paint-broad": partial(painted, brush="broad"),
     "styleid": styleid_picture,
 }
-SHUFFLE_ROWS: dict[str, Method] = {
+DEFORMING: dict[str, Method] = {
     "deform": partial(deformed, loss="mi"),
     "deform+lpips": partial(deformed, loss="mi+lpips"),
     "deform+style": partial(deformed, loss="mi+style"),
+}
+CONTROLS: dict[str, Method] = {
+    "content": lambda context, content, style: content,
+    "style": lambda context, content, style: style,
+}
+SHUFFLE_ROWS: dict[str, Method] = {
+    **DEFORMING,
     "sort": partial(shuffled, method="sort"),
     "patch": partial(shuffled, method="patch"),
     "patch+lpips": partial(shuffled, method="patch", loss="mi+lpips"),
     "patch+style": partial(shuffled, method="patch", loss="mi+style"),
     **ON_A_BACKBONE,
-    "content": lambda context, content, style: content,
-    "style": lambda context, content, style: style,
+    **CONTROLS,
 }
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import torch
@@ -30,6 +31,10 @@ class Styles:
     images: Tensor
     grams: list[Tensor]
 
+    @cached_property
+    def marks(self) -> Tensor:
+        return metrics.marks(self.images)
+
 
 @dataclass(frozen=True)
 class Table:
@@ -37,7 +42,7 @@ class Table:
     on_a_backbone: Collection[str]  # The rows that depend on the diffusion model's weights.
     settings: tuple[str, ...]  # What its numbers depend on, beyond the settings of both tables.
     read_content: Callable[[Context, Path], Tensor]
-    measure: Callable[[Context, Method, Tensor, Tensor, Styles], dict[str, float]]
+    measure: Callable[[Context, Method | None, Tensor, Tensor, Styles], dict[str, float]]
 
 
 def read_styles(context: Context, paths: tuple[Path, ...]) -> Styles:
@@ -57,21 +62,35 @@ def read_clip(context: Context, path: Path) -> Tensor:
 
 
 def measure_picture(
-    context: Context, method: Method, result: Tensor, content: Tensor, styles: Styles
+    context: Context, method: Method | None, result: Tensor, content: Tensor, styles: Styles
 ) -> dict[str, float]:
     return {
         "lpips": float(lpips(result, content, context.settings["lpips"])),
         "gram": float(gram_distance(fast_grams(result), styles.grams)),
-        "marks": metrics.mark_distance(result, styles.images),
+        "marks": metrics.distance_between_marks(metrics.marks(result), styles.marks),
+    }
+
+
+def measure_pacing(
+    context: Context, method: Method, content: Tensor, styles: Styles
+) -> dict[str, float]:
+    """On the first frame held still, so that the clip's own motion does not count."""
+    still = method(context, content[:1], styles.images)
+    steps = metrics.path_steps(still, context.settings["lpips"])
+    return {
+        "balance": metrics.balance(steps),
+        "unevenness": metrics.unevenness(steps),
+        "crispness": metrics.crispness(still),
     }
 
 
 def measure_film(
-    context: Context, method: Method, result: Tensor, content: Tensor, styles: Styles
+    context: Context, method: Method | None, result: Tensor, content: Tensor, styles: Styles
 ) -> dict[str, float]:
+    """A clip that another tool made has no `method` to morph a still with, and so no pacing."""
     net = context.settings["lpips"]
-    still = method(context, content[:1], styles.images)
-    steps, still_steps = metrics.path_steps(result, net), metrics.path_steps(still, net)
+    pacing = measure_pacing(context, method, content, styles) if method else {}
+    steps = metrics.path_steps(result, net)
     distances = lpips(result, content, net)
     own_grams = fast_grams(result)
     end_grams = [layer[ENDS] for layer in own_grams]
@@ -81,9 +100,7 @@ def measure_film(
         "ppl": float(steps.sum()),
         "pdv": float(steps.std()),
         "style_loss": metrics.style_loss(own_grams, styles.grams),
-        "balance": metrics.balance(still_steps),
-        "unevenness": metrics.unevenness(still_steps),
-        "crispness": metrics.crispness(still),
+        **pacing,
         "end_lpips": float(distances[ENDS].mean()),
         "end_gram": float(gram_distance(end_grams, styles.grams).mean()),
         "warp": metrics.warp_error(result, content),
@@ -92,7 +109,7 @@ def measure_film(
 
 TABLES = {
     # PixelShuffler's Table 1.
-    "shuffle": Table(SHUFFLE_ROWS, ON_A_BACKBONE, ("fid",), read_photo, measure_picture),
+    "shuffle": Table(SHUFFLE_ROWS, ON_A_BACKBONE, ("fid", "converge"), read_photo, measure_picture),
     # SOYO's Tables 1 and 2 and Figs. 7 and 8.
     "morph": Table(MORPH_ROWS, MORPH_ROWS, ("frames", "embedding"), read_clip, measure_film),
 }

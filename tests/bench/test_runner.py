@@ -7,23 +7,25 @@ import sys
 import threading
 import zipfile
 from functools import partial
-from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 import torch
+from PIL import Image, ImageCms
 
 import stylelab
-from stylelab.bench import context, datasets, metrics, report, rows
-from stylelab.bench.published import Claim
+from stylelab.bench import context, datasets, judges, metrics, report, rows
 from stylelab.bench.runner import Results, run
+from stylelab.models import weights
+from stylelab.pixelshuffler import deform, losses
+
+pytestmark = pytest.mark.usefixtures("quick_judges")
 
 SMALL = {"methods": "sort,content", "subset": "2x2", "size": 32, "device": "cpu", "progress": False}
 
 
 def numbers(results):
-    return results.rows.set_index("case")[["lpips", "gram"]]
+    return results.rows.set_index(["content", "style", "method"])[["lpips", "gram"]]
 
 
 def test_a_killed_run_resumes_without_redoing_or_losing_a_row(tmp_path):
@@ -59,6 +61,7 @@ def test_two_processes_make_the_same_table(tmp_path):
     assert [len(f.read_text().splitlines()) for f in folder.glob("rows-*")] == [4, 4]
     alone = run("shuffle", output=tmp_path / "one", **SMALL)
     pd.testing.assert_frame_equal(numbers(Results.open(folder)), numbers(alone), atol=2e-3)
+    assert Results.open(folder).rows["marks"].between(0.01, 1).all()
 
 
 def test_rows_share_inversions(tmp_path, monkeypatch):
@@ -89,70 +92,77 @@ def test_fid_is_given_only_from_enough_results(tmp_path, monkeypatch):
     assert "FID (imagenet)" in report.markdown(results)
 
 
-def made_up(tmp_path, gap, contents=20, **changes):
-    settings = {
-        "table": "shuffle",
-        "size": 512,
-        "steps": 1000,
-        "lpips": "alex",
-        "papers_data": True,
-    }
-    rng = np.random.default_rng(0)
-    made = [
-        {"method": m, "content": c, "style": s, "case": (m, c, s), "lpips": x + rng.normal(0, 0.01)}
-        for m, x in (("deform", 0.5), ("sort", 0.5 + gap))
-        for c in range(contents)
-        for s in range(40)
-    ]
-    return Results(tmp_path, pd.DataFrame([row | {"settings": settings | changes} for row in made]))
+def test_missing_weights_stop_a_run_before_its_first_case(tmp_path, monkeypatch):
+    def absent(kind, device):
+        raise weights.unavailable(kind, "nowhere")
+
+    monkeypatch.setattr(metrics, "FEWEST_FOR_FID", 4)
+    monkeypatch.setattr(metrics, "inception", absent)
+    with pytest.raises(OSError, match="the art weights"):
+        run("shuffle", output=tmp_path, fid="art", **SMALL)
+    monkeypatch.setattr(metrics, "transformer", absent)
+    with pytest.raises(OSError, match="the dinov2 weights"):
+        run("morph", output=tmp_path, methods="latent-adain", size=32)
+    with pytest.raises(FileNotFoundError, match="no such folder of weights"):
+        run("shuffle", output=tmp_path, weights=tmp_path / "absent", **SMALL)
+    assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize(
-    ("gap", "changes", "expected"),
-    [
-        (0.1, {}, "reproduced"),
-        (-0.1, {}, "not reproduced"),
-        (0.1, {"size": 128}, "consistent"),
-        (0.1, {"contents": 5}, "consistent"),
-        (-0.1, {"lpips": "vgg"}, "not consistent"),
-        (0, {"size": 128}, "not testable"),
-    ],
-)
-def test_verdicts_follow_the_rows(gap, changes, expected, tmp_path):
-    claim = Claim("", "lpips", "deform", ("sort",))
-    assert report.verdict(made_up(tmp_path, gap, **changes), claim)[0] == expected
+def test_a_folder_of_weights_serves_one_run_alone(tmp_path, monkeypatch):
+    monkeypatch.delenv(weights.VARIABLE, raising=False)
+    (tmp_path / "alexnet.pth").touch()
+    with judges.weights_from(tmp_path):
+        assert weights.local("alexnet") == tmp_path / "alexnet.pth"
+    assert weights.local("alexnet") is None
 
 
-def test_intervals_count_contents_not_cases():
-    per_content = np.random.default_rng(0).normal(size=30)
-    values = pd.DataFrame(per_content[:, None].repeat(40, 1)).stack()
-    low, high = report.interval(values)
-    assert high - low == pytest.approx(2 * 1.96 * per_content.std() / 30**0.5, rel=0.1)
+def test_a_styles_marks_are_found_once(tmp_path, monkeypatch):
+    seen, marks = [], metrics.marks
+    monkeypatch.setattr(metrics, "marks", lambda image: seen.append(1) or marks(image))
+    run("shuffle", output=tmp_path, **SMALL)
+    assert len(seen) == 8 + 2  # The results, and the styles.
 
 
-@pytest.mark.parametrize(
-    "folder", sorted(Path(__file__).parents[2].glob("data/results/*/")), ids=lambda p: p.name
-)
-def test_recorded_results_open_whole_and_are_what_the_docs_show(folder):
-    results = Results.open(folder)
-    assert len(results.rows) == sum(len(f.read_text().splitlines()) for f in folder.glob("rows-*"))
-    page = (folder.parents[2] / "docs/benchmarks.md").read_text(encoding="utf-8")
-    assert all(cell in page for cell in report.summary(results).astype(str).to_numpy().flat)
+def test_colour_profiles_are_ignored(tmp_path):
+    profile = bytearray(ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes())
+    red, blue = profile.index(b"rXYZ"), profile.index(b"bXYZ")
+    profile[red], profile[blue] = profile[blue], profile[red]  # It now swaps red and blue.
+    Image.new("RGB", (32, 32), "red").save(path := tmp_path / "red.png", icc_profile=bytes(profile))
+    assert stylelab.load_image(path)[:, 0, 0].argmax() == 2
+    assert datasets.square(path, 32)[:, 0, 0].tolist() == [1, 0, 0]
 
 
-@pytest.mark.parametrize("table", ["shuffle", "morph"])
-def test_rows_of_version_0_1_open_whole(table):
-    results = Results.open(Path(__file__).with_name("released") / table)
-    assert results.settings["stylelab"] == "0.1.0" and len(results.rows) == 2
-    means = report.summary(results)["LPIPS (alex)"].str[:5].astype(float)
-    assert sorted(means) == pytest.approx(sorted(results.rows["lpips"]), abs=1e-3)
-    assert "The paper's claims" in report.markdown(results)
+def test_deform_rows_take_the_steps_asked_or_converge(tmp_path, monkeypatch):
+    how = SMALL | {"methods": "deform", "subset": "1", "steps": 2, "output": tmp_path}
+    fixed = run("shuffle", **how)
+    pair = (datasets.square(stylelab.sample(n), 32) for n in ("astronaut", "arlesiennes"))
+    command = stylelab.shuffle(*pair, method="deform", steps=2, device="cpu", progress=False)
+    saved = stylelab.load_image(fixed.picture(fixed.rows["case"].item()))
+    assert torch.allclose(saved, command.image, atol=1 / 255)
+    monkeypatch.setattr(deform, "converged", lambda losses: len(losses) >= 5)
+    converged = run("shuffle", converge=True, **how)
+    assert fixed.rows["steps_taken"].item() == 2 and converged.rows["steps_taken"].item() == 5
+    with pytest.raises(ValueError, match="not for morph"):
+        run("morph", converge=True)
 
 
-def test_rows_stored_without_a_measure_leave_its_cell_blank():
-    results = Results.open(Path(__file__).with_name("released") / "morph")
-    results.rows["warp"] = [float("nan"), 2.0]
-    assert sorted(report.summary(results)["Warp error"]) == ["", "2.000 [2.000, 2.000]"]
+@pytest.mark.parametrize("net", ["alex", "vgg"])
+def test_the_lpips_loss_is_on_the_runs_own_trunk(net, monkeypatch, picture):
+    used = set()
+    monkeypatch.setattr(losses, "lpips", lambda a, b, net: used.add(net) or (a - b).mean()[None])
+    settings = {"lpips": net, "steps": 2, "converge": False, "seed": 0}
+    pair = picture("cat", 32)[None], picture("mosaic", 32)[None]
+    rows.SHUFFLE_ROWS["deform+lpips"](context.Context(settings, torch.device("cpu")), *pair)
+    assert used == {net}
+
+
+def test_the_style_loss_is_the_authors_sum_of_two_euclidean_norms(picture):
+    image, style = picture("coffee", 32), picture("mosaic", 32)
+    gaps = zip(losses.texture_statistics(image), losses.texture_statistics(style), strict=True)
+    expected = sum((a - b).square().sum().sqrt() for a, b in gaps) / 1000
+    loss = losses.objective("mi+style", image, style)
+    term = loss(image, torch.tensor(1.0)) - loss(image, torch.tensor(0.0))
+    assert float(term) == pytest.approx(float(expected), rel=0.01)
 
 
 def test_downloads_are_checked_and_archives_stay_in_their_folder(tmp_path):
