@@ -48,7 +48,7 @@ def test_second_terms_ramp_up_to_their_weights(picture):
     gaps = zip(texture_statistics(image), texture_statistics(style), strict=True)
     terms = {
         "mi+lpips": lpips(image, content),
-        "mi+style": sum((a - b).abs().sum() for a, b in gaps) / 1000,
+        "mi+style": sum((a - b).norm() for a, b in gaps) / 1000,
     }
     for name, term in terms.items():
         loss = objective(name, content, style)
