@@ -26,14 +26,16 @@ NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
 STORED = ROOT / "docs" / "stored"
 KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
 WIDGET = "application/vnd.jupyter.widget-view+json"
-PROGRESS = re.compile(r".*(\r|, about \d).*\n?")  # Bars, and guesses at the time.
+PROGRESS = re.compile(r"(?m)^(.*(\r|, about \d).*| +)$\n?")  # Bars, and guesses at the time.
 PAGE_QUALITY = 55
 
 
 def executed(path: Path, folder: Path) -> nbformat.NotebookNode:
     """Run it in `folder`, and print its time and the longest that an explorer took to draw."""
     notebook, start = nbformat.read(path, 4), time.perf_counter()
-    NotebookClient(notebook, resources={"metadata": {"path": folder}}).execute()
+    NotebookClient(
+        notebook, coalesce_streams=True, resources={"metadata": {"path": folder}}
+    ).execute()
     shown = [o for cell in notebook.cells for o in cell.get("outputs", ()) if "data" in o]
     slider = max(output.metadata.pop("seconds", 0) for output in shown)
     print(f"{path.name}: {time.perf_counter() - start:.0f} s, slider {slider:.2f} s", flush=True)
