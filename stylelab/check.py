@@ -7,11 +7,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from stylelab import __version__
+from stylelab.api.morph import morph
 from stylelab.api.shuffle import shuffle
 from stylelab.bench.metrics import psnr
 from stylelab.beyond.passes import come_down, go_up
@@ -24,7 +26,7 @@ from stylelab.models.backbone import Backbone
 from stylelab.models.gram import gram, gram_distance
 from stylelab.models.loading import load_backbone
 from stylelab.models.pocket_vgg import pocket_vgg
-from stylelab.ops.graphs import WARM_UP
+from stylelab.ops.graphs import WARM_UP, has_graphs
 from stylelab.ops.resize import cover
 from stylelab.options import PAPER, POCKET, CheckOptions, Recipe
 from stylelab.pixelshuffler.deform import deform
@@ -36,10 +38,12 @@ Finding = tuple[bool, str]  # Whether a check passed, and what it measured.
 
 LIBRARIES = ("torch", "diffusers", "transformers", "av", "pillow")
 CPU_SIZE, CPU_STEPS = 256, 10  # With no GPU. With one, the model's own size and the paper's steps.
+AGREEMENT_STEPS = 4  # Few, since the CPU must take them too.
 SMALL = 128  # The side of the pictures that are made on both the device and the CPU.
 DEFORM_STEPS = 60  # Enough to pass from warming up to replaying.
 POCKET_ROUND_TRIP, OTHER_ROUND_TRIP = 27, 20  # Decibels. A VAE alone loses much of the difference.
 AGREEMENT = 30  # Decibels between a device's picture and the CPU's in float32.
+REPLAY_GAP = 1 / 255  # The mean difference that rounding may make between a replay and a call.
 NEARER = 0.95  # A part must bring the distance to the painting under this share of what it was.
 NEARLY = 0.75  # Of the CPU's mutual information. Rounding sends searches down different paths.
 
@@ -104,11 +108,35 @@ class Checks:
         reference = load_backbone(self.backbone.name, HOST, "float32")
         if reference is self.backbone:
             return True, "this is the CPU in float32, so there is nothing to compare"
-        recipe = Recipe(steps=WARM_UP + 1)  # On a card, most of these calls are replays.
+        recipe = Recipe(steps=AGREEMENT_STEPS)
         ours = self.pictures["on this device"] = stylised(self.backbone, SMALL, recipe)
         theirs = self.pictures["on the CPU"] = stylised(reference, SMALL, recipe)
         decibels = float(psnr(ours, theirs))
         return decibels >= AGREEMENT, f"{decibels:.1f} dB; at least {AGREEMENT} is needed"
+
+    def graphs(self) -> Finding:
+        """The same picture again and again: the first is computed, and the last replayed."""
+        denoiser, device = self.backbone.denoiser, self.backbone.device
+        if not has_graphs(device):
+            return True, "only a CUDA card has them"
+        denoiser.graphs.clear()
+        how: dict[str, Any] = {
+            "model": self.backbone.name,
+            "device": device,
+            "frames": 1,
+            "progress": False,
+        }
+        photo, painting = square("coffee", SMALL), square("starry_night", SMALL)
+        first, *_, last = (morph(photo, painting, **how).frames for _ in range(WARM_UP + 2))
+        if failures := [graphed.failure for graphed in denoiser.graphs.values() if graphed.failure]:
+            return (
+                False,
+                f"a capture failed: {failures[0].splitlines()[0]}",
+            )
+        if not any(graphed.capture for graphed in denoiser.graphs.values()):
+            return True, "this card has no memory to spare for them"
+        gap = float((first - last).abs().mean())
+        return gap <= REPLAY_GAP, f"a replay differs by {255 * gap:.2f} levels of 255"
 
     def shuffling(self, name: str, method: Callable[[Tensor, Tensor], Tensor]) -> Finding:
         photo, painting = square("coffee", SMALL), square("starry_night", SMALL)
@@ -133,6 +161,7 @@ class Checks:
         return {
             "Round trip": self.round_trip,
             "Agreement with the CPU": self.agreement,
+            "Graphs": self.graphs,
             "Injection": self.injection,
             "AdaIN": self.adain,
             "shuffle": self.patch,

@@ -32,7 +32,7 @@ def pick_device(name: str | torch.device = "auto") -> torch.device:
     """
     present = {"cuda": torch.cuda.device_count(), "mps": torch.mps.device_count(), "cpu": 1}
     if name == "auto":
-        return torch.device("cuda" if present["cuda"] else "cpu")
+        name = "cuda" if present["cuda"] else "cpu"
     kind, _, index = str(name).partition(":")
     well_formed = not index or index.isdigit()
     if kind not in present or not well_formed:
@@ -40,6 +40,8 @@ def pick_device(name: str | torch.device = "auto") -> torch.device:
     if int(index or 0) >= present[kind]:
         remedy = f"try {spelt('device', 'cpu')}"
         raise ValueError(f"this machine has no {name} device that torch can use; {remedy}")
+    if kind == "cuda" and not index:  # Or `cuda` and `cuda:0` would each get a copy of the model.
+        return torch.device(kind, torch.cuda.current_device())
     return torch.device(name)
 
 
@@ -85,7 +87,11 @@ def free_bytes(device: torch.device) -> int:
     if device.type != "cuda":
         return psutil.virtual_memory().available
     free, _ = torch.cuda.mem_get_info(device)
-    return free + torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    for segment in torch.cuda.memory_snapshot():
+        belongs_to_graph = any(segment["segment_pool_id"])
+        if segment["device"] == device.index and not belongs_to_graph:
+            free += segment["total_size"] - segment["allocated_size"]
+    return free
 
 
 def require_memory(needed: float) -> None:

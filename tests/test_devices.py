@@ -6,7 +6,7 @@ from stylelab import check
 from stylelab.beyond import passes
 from stylelab.cli import main
 from stylelab.models.hooks import own_frame
-from stylelab.runtime import explaining_memory_errors, pick_device
+from stylelab.runtime import explaining_memory_errors, free_bytes, pick_device
 
 GPUS = [d for d in ("cuda", "mps") if getattr(torch, d).is_available()]
 NO_GPU = pytest.param("cuda", marks=pytest.mark.skip(reason="needs a GPU"))
@@ -67,7 +67,7 @@ def small_check(monkeypatch, tmp_path):
 
 def test_check_passes_here_and_shows_its_pictures(small_check, tmp_path):
     status, report = small_check()
-    assert status == 0 and report.count("pass  ") == 6 and torch.__version__.split("+")[0] in report
+    assert status == 0 and report.count("pass  ") == 7 and torch.__version__.split("+")[0] in report
     assert stylelab.load_image(tmp_path / "contact_sheet.jpg").std() > 0.1
 
 
@@ -80,3 +80,15 @@ def test_check_fails_on_a_part_that_does_nothing_or_raises(small_check, monkeypa
     status, report = small_check()
     assert status == 1 and "pass  AdaIN" in report
     assert "FAIL  Injection" in report and "FAIL  deform: NotImplementedError" in report
+
+
+def test_a_cards_free_memory_has_torchs_reserve_but_not_its_graphs(monkeypatch):
+    segments = [
+        {"device": device, "segment_pool_id": pool, "total_size": size, "allocated_size": 1}
+        for device, pool, size in [(0, (0, 0), 21), (0, (0, 3), 300), (1, (0, 0), 4000)]
+    ]
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (5, 9000))
+    monkeypatch.setattr(torch.cuda, "memory_snapshot", lambda: segments)
+    assert pick_device() == pick_device("cuda:0") and free_bytes(pick_device()) == 25

@@ -10,6 +10,7 @@ from stylelab.film.progress import canvases_of, painted_count
 from stylelab.film.stream import Film
 from stylelab.film.windows import OVERLAP, overlap_for
 from stylelab.media.files import PathLike
+from stylelab.models.loading import dtype_of
 from stylelab.models.memory import Budget
 from stylelab.models.stable_diffusion import SD15_BYTES
 from stylelab.ops.resize import Shape, area_of
@@ -29,9 +30,11 @@ def choose_model(shape: Shape, chosen: MorphOptions) -> PathLike:
     device = pick_device(chosen.device)
     if chosen.preset != "paper" or device.type != "cuda":
         return "pocket"
-    # What torch holds already, such as the model from a last call, is ours to use again.
-    promised = SD15_BYTES - torch.cuda.memory_allocated(device)
-    budget = Budget(STABLE_DIFFUSION, device, torch.float16, promised)
+    dtype = dtype_of(chosen.precision, device)
+    weights = SD15_BYTES * dtype.itemsize / torch.float16.itemsize
+    # What torch holds already may be this very model, from a last call.
+    promised = max(0, weights - torch.cuda.memory_allocated(device))
+    budget = Budget(STABLE_DIFFUSION, device, dtype, promised)
     has_room = budget.fits(1 + 2 * OVERLAP, area_of(shape), chosen.steps or PAPER.steps)
     return "sd15" if has_room else "pocket"
 

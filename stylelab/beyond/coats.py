@@ -14,6 +14,7 @@ from stylelab.beyond.passes import can_glance, come_down, glance, go_up
 from stylelab.models.backbone import Backbone
 from stylelab.ops.resize import Shape, resize, shape_of, side_of, with_area
 from stylelab.options import BRUSHES, Brush, Recipe
+from stylelab.runtime import is_out_of_memory
 from stylelab.soyo.ddim import Inversion
 
 Inverter = Callable[..., Inversion]
@@ -128,9 +129,14 @@ class Easel:
                 content = self.invert(images, recipe, video=True)
             return come_down(self.backbone, content, paintings, weights, recipe, stop_after)
 
-    def widen(self, styles: Sequence[Style]) -> None:
-        """Start again in float32, with nothing that half precision made."""
-        self.last_source = None
+    def recover_from(self, error: Exception, styles: Sequence[Style]) -> bool:
+        """Whether anything could be changed, so that another try is worth making."""
+        if isinstance(error, RuntimeError):
+            return is_out_of_memory(error) and self.backbone.denoiser.give_up_graphs()
+        if self.backbone.prompt.dtype == torch.float32:
+            return False
+        self.last_source = None  # Half precision overflowed, so nothing that it made is kept.
         for style in styles:
             style.inversions.clear()
         self.backbone.widen()
+        return True

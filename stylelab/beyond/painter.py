@@ -5,7 +5,6 @@ are in the picture, and the later ones give them edges and texture.
 """
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -124,12 +123,13 @@ class Painter:
 
     @torch.no_grad()
     def paint(self, in_full: bool = False) -> Tensor:
-        """Half precision can overflow. If it does, the picture is painted again in float32."""
-        if self.easel.backbone.prompt.dtype != torch.float32:
-            with suppress(FloatingPointError):
+        """After an overflow it tries again in float32, and out of memory, without graphs."""
+        while True:
+            try:
                 return self.in_coats(in_full)
-            self.easel.widen(self.styles)
-        return self.in_coats(in_full)
+            except (FloatingPointError, RuntimeError) as error:
+                if not self.easel.recover_from(error, self.styles):
+                    raise
 
     def in_coats(self, in_full: bool) -> Tensor:
         recipe = self.easel.recipe

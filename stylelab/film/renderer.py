@@ -43,7 +43,6 @@ class Renderer:
                     raise
             self.window = size // 2
             self.easel.last_source = None
-            self.easel.backbone.denoiser.graphed.cache_clear()
 
     def in_parts(
         self,

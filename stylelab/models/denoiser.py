@@ -1,6 +1,7 @@
 """Call a UNet under an attention policy: as CUDA graphs, where that is safe and there is room."""
 
-from functools import lru_cache
+from collections import OrderedDict
+from functools import partial
 from typing import Any
 
 import torch
@@ -19,29 +20,43 @@ def layout_for(family: Family, device: torch.device) -> torch.memory_format:
     return torch.channels_last if channels_last else torch.contiguous_format
 
 
+def call(unet: Any, prompt: Tensor, x: Tensor, t: Tensor) -> tuple[Tensor]:
+    return (unet(x, t, prompt).sample.float(),)
+
+
 class Denoiser(nn.Module):
     """A module of its own, so that a hook on it sees every call, replayed or not."""
 
     def __init__(self, unet: Any, prompt: Tensor, family: Family, scale: int) -> None:
         super().__init__()
         self.unet, self.family, self.scale = unet, family, scale
-        self.graphed = lru_cache(SHAPES_KEPT)(self.new_graph)
         self.use(prompt)
 
     def use(self, prompt: Tensor) -> None:
         """The prompt's dtype and device must be the UNet's."""
         self.prompt = prompt
         self.budget = Budget(self.family, prompt.device, prompt.dtype)
-        self.graphed.cache_clear()
+        self.graphs: OrderedDict[tuple, Graphed] = OrderedDict()
         install(self.unet, prompt)
 
-    def call(self, x: Tensor, t: Tensor) -> tuple[Tensor]:
-        return (self.unet(x, t, self.prompt).sample.float(),)
+    def graphed(self, shape: torch.Size) -> Graphed:
+        """A graph is fixed to one shape, and to one way of padding. The latest few are kept."""
+        key = shape, self.unet.conv_in.padding_mode
+        if key not in self.graphs:
+            pixels = shape[-2] * shape[-1] * self.scale**2
+            work = partial(call, self.unet, self.prompt)
+            self.graphs[key] = Graphed(work, self.budget.can_replay(shape[0], pixels))
+        self.graphs.move_to_end(key)
+        if len(self.graphs) > SHAPES_KEPT:
+            self.graphs.popitem(last=False)
+        return self.graphs[key]
 
-    def new_graph(self, shape: torch.Size, padding: str) -> Graphed:
-        """A graph is fixed to one shape, and to one way of padding."""
-        pixels = shape[-2] * shape[-1] * self.scale**2
-        return Graphed(self.call, self.budget.can_replay(shape[0], pixels))
+    def give_up_graphs(self) -> bool:
+        """Free their memory, and make no more of those shapes. False if there were none."""
+        had_any = any(graphed.capture for graphed in self.graphs.values())
+        for graphed in self.graphs.values():
+            graphed.wanted, graphed.capture = False, None
+        return had_any
 
     def is_replayable(self) -> bool:
         """A replay would give no gradient, and would skip anyone's hooks inside the UNet."""
@@ -57,7 +72,7 @@ class Denoiser(nn.Module):
         timestep = torch.full((), t, device=z.device)  # Filled there, and not copied from the host.
         with attending(policy, t):
             if self.is_replayable():
-                [output] = self.graphed(x.shape, self.unet.conv_in.padding_mode)(x, timestep)
+                [output] = self.graphed(x.shape)(x, timestep)
             else:
-                [output] = self.call(x, timestep)
+                [output] = call(self.unet, self.prompt, x, timestep)
         return output

@@ -54,6 +54,10 @@ def read_backbone(name: str, device: torch.device, dtype: torch.dtype) -> Backbo
     return Backbone(name, family, unet, codec, schedule, predicts_v, prompt.to(device, dtype))
 
 
+def dtype_of(precision: str, device: torch.device) -> torch.dtype:
+    return fast_dtype(device) if precision == "auto" else getattr(torch, precision)
+
+
 def load_backbone(
     model: str | os.PathLike[str] = Diffusing.model,
     device: str | torch.device = Diffusing.device,
@@ -62,7 +66,7 @@ def load_backbone(
     """`model` is pocket, sd15, a hub id or a folder; auto is pocket."""
     where = pick_device(device)
     name = "pocket" if model == "auto" else os.fspath(model)
-    dtype = fast_dtype(where) if precision == "auto" else getattr(torch, precision)
+    dtype = dtype_of(precision, where)
     try:
         with torch.device("cpu"), catch_warnings(action="ignore"):  # diffusers' deprecations.
             return read_backbone(name, where, dtype)

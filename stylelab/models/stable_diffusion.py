@@ -10,7 +10,7 @@ from huggingface_hub.errors import EntryNotFoundError
 from torch import Tensor
 
 SD15 = "stable-diffusion-v1-5/stable-diffusion-v1-5"
-SD15_BYTES = 2.1e9  # Of its weights on a card.
+SD15_BYTES = 2.1e9  # Of its weights on a card, in half precision.
 
 
 @dataclass

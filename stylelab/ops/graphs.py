@@ -42,6 +42,17 @@ def on_side_stream(device: torch.device) -> Iterator[None]:
         main.wait_stream(side)
 
 
+@contextmanager
+def own_workspace() -> Iterator[None]:
+    """Graphs would otherwise share cuBLAS's scratch memory, which the first to be dropped frees.
+    Cleared, it is allocated again among the capture's own memory, as torch.compile arranges."""
+    torch._C._cuda_clearCublasWorkspaces()
+    try:
+        yield
+    finally:
+        torch._C._cuda_clearCublasWorkspaces()
+
+
 @dataclass
 class Capture:
     """A function as graphs with Python between them, and the fixed tensors that they use."""
@@ -56,7 +67,7 @@ class Capture:
         self.pool = torch.cuda.graph_pool_handle()
         token = CAPTURE.set(self)
         try:
-            with self.open_graph:
+            with own_workspace(), self.open_graph:
                 self.begin_graph()
                 self.outputs = work(*self.inputs)
         finally:
@@ -97,6 +108,7 @@ class Graphed:
     wanted: bool = True
     calls: int = 0
     capture: Capture | None = None
+    failure: str = ""  # Why there is no capture, if one was tried.
 
     def __call__(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         device = inputs[0].device
@@ -118,6 +130,7 @@ class Graphed:
         try:
             with on_side_stream(inputs[0].device):
                 capture.record(self.work)
-        except RuntimeError:
+        except RuntimeError as error:
+            self.failure = str(error)
             return None
         return capture

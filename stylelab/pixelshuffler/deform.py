@@ -1,5 +1,6 @@
 """Section 3.4: train a U-Net, on this one pair, to deform the painting."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -53,6 +54,7 @@ def descent(network: nn.Module, cost: RampedLoss, content: Tensor, feedback: boo
     """One step of Adam, as a function from tensors to tensors."""
     capturable = has_graphs(content.device)
     optimiser = Adam(network.parameters(), LEARNING_RATE, fused=True, capturable=capturable)
+    warnings.filterwarnings("ignore", ".*capturable=True")  # It objects to the warm-up steps.
 
     def step(source: Tensor, field: Tensor, ramp: Tensor) -> tuple[Tensor, ...]:
         optimiser.zero_grad()

@@ -12,7 +12,7 @@ from torch import Tensor
 from stylelab.media.images import preview
 
 CELLS = 12  # Places along each side of a picture that can be clicked.
-PICTURE_WIDTH = "240px"
+PICTURE_WIDTH = 240  # Pixels.
 STORED_PLACES = (1, 6, 10)  # The cells, each way, that a flip-book has pages for.
 LABEL = {"description_width": "110px"}
 
@@ -29,17 +29,20 @@ class Pointer(ipywidgets.GridBox):
     options = [place_of(column, row) for row, column in product(STORED_PLACES, repeat=2)]
 
     def __init__(self, image: Tensor, start: tuple[float, float]) -> None:
-        one_cell = {"grid_area": "1 / 1", "width": PICTURE_WIDTH, "margin": "0"}
+        _, height, width = image.shape
+        extent = {"width": f"{PICTURE_WIDTH}px", "height": f"{PICTURE_WIDTH * height // width}px"}
+        one_cell = {"grid_area": "1 / 1", "margin": "0"} | extent
         clear = ipywidgets.Layout(width="auto", height="auto", margin="0", padding="0")
         style = ipywidgets.ButtonStyle(button_color="transparent")
         buttons = []
         for row, column in product(range(CELLS), repeat=2):
             buttons.append(ipywidgets.Button(layout=clear, style=style, tooltip="Look from here"))
             buttons[-1].on_click(partial(self.clicked, place_of(column, row)))
-        even = f"repeat({CELLS}, 1fr)"
+        even = f"repeat({CELLS}, minmax(0, 1fr))"
         rules = {"grid_template_columns": even, "grid_template_rows": even}
         picture = ipywidgets.Image(value=preview(image), format="jpeg", layout=one_cell)
         super().__init__([picture, ipywidgets.GridBox(buttons, layout=one_cell | rules)])
+        self.children += (ipywidgets.Label("Click this picture."),)
         self.value = start
 
     def clicked(self, place: tuple[float, float], _: object) -> None:

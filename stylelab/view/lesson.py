@@ -82,6 +82,8 @@ def start_diffusion(
 ) -> tuple[Backbone, int]:
     """`start`, and also load the backbone and pick a side that suits it."""
     backbone = load_backbone(model, start(device))
+    gc.unfreeze()  # What an earlier run left may go.
+    gc.collect()
     gc.freeze()  # Or a sweep through all of diffusers' objects would now and then stall a slider.
     print("Backbone", backbone.name)
     return backbone, side(size, usual if backbone.family is POCKET else backbone.family.size)

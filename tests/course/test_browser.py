@@ -76,19 +76,23 @@ def test_a_lesson_runs_twice_is_explored_and_keeps_its_picture_when_reopened(pag
     page.set_viewport_size({"width": 1200, "height": 20_000})  # JupyterLab draws what is in view.
     page.goto(f"{address}/?token={token}")
     wait_for(page, "notebooks/01_tour.ipynb")
-    command(page, "application:close-all")
     command(page, "docmanager:open", path=LESSON)
     wait_for(page, LESSON)
     for _ in range(2):
         command(page, "notebook:run-all-cells")
-    expect(page.get_by_text("Not written yet")).to_be_visible()
+    lesson = page.locator(".jp-NotebookPanel", has_text="Attention is a soft look-up")
+    expect(lesson.get_by_text("Pictures of 64 px")).to_be_visible()
+    expect(lesson.get_by_text("Not written yet")).to_be_visible()
     red = "[data-mime-type$='error'], [data-mime-type$='stderr']"
     assert page.locator(red).count() == 0
 
-    explorer = page.locator(".jp-CodeCell", has_text="view.explore(")
+    explorer = lesson.locator(".jp-CodeCell", has_text="view.explore(")
     picture = explorer.locator(".jp-RenderedImage img")
+    photo = explorer.locator("img.widget-image").bounding_box()
+    corner = explorer.locator(".widget-button").last.bounding_box()
+    assert corner["y"] + corner["height"] == pytest.approx(photo["y"] + photo["height"], abs=1)
     moves = [
-        lambda: explorer.locator(".widget-button").nth(130).click(),
+        lambda: explorer.locator(".widget-button").nth(13).click(),
         lambda: explorer.locator(".noUi-handle").last.press("ArrowRight"),
     ]
     for move in moves:

@@ -82,6 +82,7 @@ def test_sd15_paints_a_window_of_16_by_9_within_7_gb():
         ({"preset": "paper"}, 80, 2, "sd15"),
         ({"preset": "paper"}, 7, 8, "sd15"),
         ({"preset": "paper"}, 7, 2, "pocket"),
+        ({"preset": "paper", "precision": "float32"}, 6, 64, "pocket"),
         ({"preset": "paper"}, 4, 64, "pocket"),
         ({"preset": "paper", "device": "cpu"}, 80, 128, "pocket"),
         ({"model": "sd15"}, 1, 1, "sd15"),
@@ -92,6 +93,7 @@ def test_auto_is_pocket_but_for_the_paper_on_a_card_with_room(
 ):
     free = {"cuda": card * 1e9, "cpu": host * 1e9}
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
     monkeypatch.setattr(torch.cuda, "memory_allocated", lambda _: 0)
     monkeypatch.setattr(memory, "free_bytes", lambda device: free[device.type])
     assert choose_model((512, 910), MorphOptions(**how)) == expected

@@ -11,11 +11,13 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
 import stylelab
+from stylelab import check
 from stylelab.beyond.edges import repeating_edges
 from stylelab.beyond.passes import come_down, glance, go_up
 from stylelab.models import denoiser
 from stylelab.ops import graphs
 from stylelab.options import POCKET, Recipe
+from stylelab.runtime import pick_device
 from tests.counting import tensors, waits_for_host
 
 
@@ -70,11 +72,14 @@ def device(request, monkeypatch):
         monkeypatch.setattr(torch.cuda, "CUDAGraph", PretendGraph)
         monkeypatch.setattr(torch.cuda, "graph", pretend_capture)
         monkeypatch.setattr(torch.cuda, "graph_pool_handle", lambda: None)
+        monkeypatch.setattr(graphs, "own_workspace", nullcontext)
         monkeypatch.setattr(graphs, "side_stream", lambda _: None)
         monkeypatch.setattr(graphs, "on_side_stream", nullcontext)
         monkeypatch.setattr(graphs, "has_graphs", lambda _: True)
         monkeypatch.setattr(denoiser, "has_graphs", lambda _: True)
-    return torch.device(request.param)
+        monkeypatch.setattr(check, "has_graphs", lambda _: True)
+    yield pick_device(request.param)
+    stylelab.load_backbone("pocket", request.param).denoiser.graphs.clear()
 
 
 @pytest.fixture
@@ -145,3 +150,26 @@ def test_a_replayed_unet_obeys_every_policy(which, device, replays, tiny_sd, pic
     with model.unet.conv_out.register_forward_hook(lambda *_: seen.append(1)):
         model.noise(model.encode(frames), 501)
     assert seen == [1]
+
+
+def test_graphs_outlive_one_another_and_are_given_up_when_memory_runs_out(
+    device, picture, monkeypatch
+):
+    monkeypatch.setattr(check, "SMALL", 32)
+    model, pair = stylelab.load_backbone("pocket", device), (picture("cat", 32), picture("t1", 32))
+    passed, measured = check.Checks(model, 32, 2).graphs()
+    assert passed and "a replay differs" in measured
+
+    def morph():
+        return stylelab.morph(*pair, frames=1, device=device, progress=False).frames
+
+    before = morph()
+    list(stylelab.deform(*(x.to(device) for x in pair), steps=graphs.WARM_UP + 1))
+    torch.cuda.empty_cache()
+    assert (morph() - before).abs().mean() < 0.005
+
+    def exhausted(*_):
+        raise torch.OutOfMemoryError("CUDA out of memory")
+
+    monkeypatch.setattr(graphs.Capture, "replay", exhausted)
+    assert (morph() - before).abs().mean() < 0.005
