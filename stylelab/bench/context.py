@@ -34,7 +34,7 @@ class SharedInversions:
         self, model: Backbone, images: Tensor, recipe: Recipe, video: bool = False
     ) -> Inversion:
         video = video and recipe.cross_frame and len(images) > 1
-        key = digest(images, recipe.steps, video)
+        key = digest(images, recipe.steps, video, model.prompt.dtype)
         if key in self.known:
             inversion, seconds = self.known.pop(key)
             self.saved_seconds += seconds

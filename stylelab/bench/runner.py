@@ -21,7 +21,7 @@ from stylelab.bench.results import Results
 from stylelab.bench.tables import TABLES
 from stylelab.film.resume import digest
 from stylelab.options import MAX_DIFFUSION_STEPS, NETWORKS, PROFILES, BenchOptions, spelt
-from stylelab.runtime import explaining_memory_errors, pick_device
+from stylelab.runtime import console, explaining_memory_errors, pick_device
 
 # What a row's numbers depend on, besides its method and its input files.
 SHARED = ("size", "steps", "model", "lpips", "seed")
@@ -120,7 +120,7 @@ def run(table: str, **given: Any) -> Results | None:
         folder.mkdir(parents=True, exist_ok=True)
         mine = not_done(share_of(cases, state.process_index, state.num_processes), folder, settings)
         shown = chosen["progress"] and state.is_local_main_process
-        to_run = tqdm(mine, table, leave=False, disable=not shown)
+        to_run = tqdm(mine, table, leave=False, file=console(), disable=not shown)
         run_cases(to_run, context, folder, state.process_index)
         state.wait_for_everyone()
         return conclude(cases, folder, device) if state.is_main_process else None

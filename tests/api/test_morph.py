@@ -1,9 +1,11 @@
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 import torch
 
 import stylelab
+from stylelab.api import room
 from stylelab.bench.metrics import psnr
 from stylelab.beyond import coats
 
@@ -187,3 +189,31 @@ def test_morph_keeps_colours_and_takes_a_brush(picture):
         with unet.register_forward_hook(lambda _, x, __, seen=seen: seen.add(4 * x[0].shape[-1])):
             assert morph(frames, picture("mosaic"), brush=brush).frames.shape == frames.shape
     assert sizes == {"fine": {256}, "medium": {128}, "broad": {72, 128}}
+
+
+def test_a_job_resumes_on_a_disk_with_room_only_for_what_is_left(
+    clip, styles, tmp_path, monkeypatch
+):
+    out, how = tmp_path / "out.mp4", {"steady": False, "window": 3}
+    calls, come_down = [], coats.come_down
+
+    def interrupted(*arguments):
+        calls.append(1)
+        if len(calls) == 3:
+            raise KeyboardInterrupt
+        return come_down(*arguments)
+
+    monkeypatch.setattr(coats, "come_down", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        morph(clip, styles[0], out, **how)
+    six_frames = SimpleNamespace(free=6 * 36 * 64 * room.DISK_BYTES)
+    monkeypatch.setattr(room.shutil, "disk_usage", lambda _: six_frames)
+    with pytest.raises(OSError, match="free disk"):
+        morph(clip, styles[0], tmp_path / "fresh.mp4", **how)
+    assert len(morph(clip, styles[0], out, **how).frames) == 9
+
+
+def test_a_size_that_the_encoder_refuses_fails_before_any_painting(styles, tmp_path, monkeypatch):
+    monkeypatch.setattr(coats, "come_down", None)
+    with pytest.raises(ValueError, match="out.mp4"):
+        morph(torch.rand(3, 2, 20_000), styles[:2], tmp_path / "out.mp4", frames=3)
