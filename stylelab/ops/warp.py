@@ -22,8 +22,10 @@ def interpolated(image: Tensor, field: Tensor, mode: str = "bilinear") -> Tensor
     `mode` is bilinear, or bicubic, which blurs less.
     """
     height, width = shape_of(image)
-    x, y = coordinates(field) + field + 0.5
-    grid = torch.stack([x * (2 / width), y * (2 / height)], dim=-1)[None] - 1  # From -1 to 1.
+    source = coordinates(field) + field
+    pixel = constant((2 / width, 2 / height), field.device)  # grid_sample's picture spans -1 to 1.
+    grid = (source + 0.5) * pixel[:, None, None] - 1
+    grid = grid.permute(1, 2, 0)[None]
     if image.device.type == "mps":  # It has no border padding.
         limit = constant((1 - 1 / width, 1 - 1 / height), image.device)
         return F.grid_sample(image[None], grid.clamp(-limit, limit), mode, align_corners=False)[0]

@@ -139,7 +139,8 @@ def test_deform_rows_take_the_steps_asked_or_converge(tmp_path, monkeypatch):
     command = stylelab.shuffle(*pair, method="deform", steps=2, device="cpu", progress=False)
     saved = stylelab.load_image(fixed.picture(fixed.rows["case"].item()))
     assert torch.allclose(saved, command.image, atol=1 / 255)
-    monkeypatch.setattr(deform, "converged", lambda losses: len(losses) >= 5)
+    monkeypatch.setattr(deform, "converged", lambda losses: True)
+    monkeypatch.setattr(deform, "PATIENCE", 5)
     converged = run("shuffle", converge=True, **how)
     assert fixed.rows["steps_taken"].item() == 2 and converged.rows["steps_taken"].item() == 5
     with pytest.raises(ValueError, match="not for morph"):
