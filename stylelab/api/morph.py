@@ -87,7 +87,7 @@ def prepare(
     how = recipe, chosen.seed, working, renderer.faces
     checkpoints = Checkpoints(path, *model, *how, *paintings)
     film = Film(clip, renderer, chosen.window or family.window, masks, checkpoints)
-    film.window = fitting_window(film)
+    film.window = fitting_window(film, path)
     require_room(film, path)
     return film
 

@@ -46,20 +46,25 @@ def load_of(film: Film, window: int) -> tuple[int, int, int]:
     return frames, area_of(canvases_of(film)[-1]), film.recipe.steps
 
 
-def fitting_window(film: Film) -> int:
+def bytes_for_frames(film: Film, path: Path | None) -> int:
+    """What the host holds besides the model's work."""
+    waiting = HELD_BYTES * min(len(film.clip), HELD_FRAMES)
+    kept = 0 if path else KEPT_BYTES * len(film.clip)
+    return (waiting + kept) * area_of(film.clip.shape)
+
+
+def fitting_window(film: Film, path: Path | None) -> int:
     """Halving, and not the very largest, so that a job which is resumed finds the same windows."""
     budget, window = film.renderer.easel.backbone.budget, film.window
-    while window > 1 and not budget.fits(*load_of(film, window)):
+    besides = bytes_for_frames(film, path)
+    while window > 1 and not budget.fits(*load_of(film, window), besides):
         window //= 2
     return window
 
 
 def require_room(film: Film, path: Path | None) -> None:
     budget, clip = film.renderer.easel.backbone.budget, film.clip
-    waiting = HELD_BYTES * min(len(clip), HELD_FRAMES)
-    kept = 0 if path else KEPT_BYTES * len(clip)
-    for_frames = (waiting + kept) * area_of(clip.shape)
-    require_memory(for_frames + budget.on_host(*load_of(film, film.window)))
+    require_memory(bytes_for_frames(film, path) + budget.on_host(*load_of(film, film.window)))
     disk = DISK_BYTES * area_of(film.working(clip.shape)) * painted_count(film)
     disk -= film.checkpoints.credited_bytes()
     if path and disk > shutil.disk_usage(path.parent).free:

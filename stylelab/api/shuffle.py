@@ -42,9 +42,8 @@ class ShuffleResult(Picture):
 
 
 def last(steps: Iterable[T], total: int, chosen: ShuffleOptions) -> T:
-    shown = tqdm(
-        steps, chosen.method, total, leave=False, file=console(), disable=not chosen.progress
-    )
+    hidden = not chosen.progress
+    shown = tqdm(steps, chosen.method, total, leave=False, file=console(), disable=hidden)
     return deque(shown, maxlen=1)[0]
 
 

@@ -54,6 +54,7 @@ class Budget:
             return self.working(frames, pixels) + records
         return 0 if self.can_spare(records) else records
 
-    def fits(self, frames: int, pixels: int, steps: int) -> bool:
+    def fits(self, frames: int, pixels: int, steps: int, besides: float = 0) -> bool:
+        """`besides` is whatever else the host must hold."""
         on_device = self.working(frames, pixels) <= self.free()
-        return on_device and self.on_host(frames, pixels, steps) <= free_bytes(HOST)
+        return on_device and self.on_host(frames, pixels, steps) + besides <= free_bytes(HOST)

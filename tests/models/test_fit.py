@@ -108,11 +108,11 @@ def morph(picture):
 
 
 def test_the_window_is_sized_to_the_free_memory(morph, pocket, monkeypatch):
-    batches, needed = [], pocket.budget.on_host(5, 36 * 64, 3)
+    batches, needed = [], pocket.budget.on_host(6, 36 * 64, 3)
     monkeypatch.setattr(memory, "free_bytes", lambda _: needed)
     with pocket.denoiser.register_forward_hook(lambda _, x, __: batches.append(len(x[0]))):
         morph(precision="float32")
-    assert max(batches) == 4  # Of windows of 8, 4 and 2, only the last fits with its neighbours.
+    assert max(batches) == 4  # A window of 4 and its neighbours would leave the clip no room.
 
 
 def test_running_out_of_memory_halves_the_window_and_carries_on(morph, pocket):
