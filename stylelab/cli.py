@@ -126,7 +126,7 @@ def table_command(table: str) -> Any:
 
 
 bench.command("shuffle", help="PixelShuffler's Table 1.")(table_command("shuffle"))
-bench.command("morph", help="SOYO's Tables 1 and 2 and Figs. 7 and 8.")(table_command("morph"))
+bench.command("morph", help="SOYO's two tables, and Figures 7 and 8.")(table_command("morph"))
 
 
 @app.command()
