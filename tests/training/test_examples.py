@@ -59,7 +59,9 @@ def test_corners_say_where_copies_and_shifts_lie(batch):
     assert torch.equal(shifted, overlap(subjects[3], corners[3], corners[2]))
 
 
-def test_a_replayed_step_is_the_pipelines_own(pocket, batch):
+def test_a_replayed_step_is_the_pipelines_own(pocket, batch, monkeypatch):
+    # The trainer would otherwise round to bfloat16, where the pipeline here is in float32.
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
     timesteps, recipe = [334, 667], replace(RECIPE, strength=0.7)
     frame = invert(pocket, batch.sources[3:], timesteps)
     style = invert(pocket, batch.styles[1:], timesteps)
