@@ -63,6 +63,9 @@ class Results:
     def of(self, method: str) -> pd.DataFrame:
         return self.rows[self.rows["method"] == method]
 
+    def only(self, *methods: str) -> "Results":
+        return Results(self.folder, self.rows[self.rows["method"].isin(methods)])
+
     def by_case(self, method: str, column: str) -> pd.Series:
         return self.of(method).set_index(["content", "style"])[column]
 

@@ -91,6 +91,12 @@ def test_the_headline_tables_are_the_recorded_figures():
             assert line == [cell.partition(" [")[0] for cell in shown]
 
 
+def test_a_choice_of_rows_keeps_their_figures_and_their_fid():
+    whole = Results.recorded("shuffle-512px-6fd0ff8c")
+    chosen = report.summary(whole.only("patch")).to_dict("records")
+    assert chosen == report.summary(whole).query("Method == 'patch'").to_dict("records")
+
+
 def test_a_copy_without_recorded_results_says_so(tmp_path, monkeypatch):
     with pytest.raises(ValueError, match="there are morph"):
         Results.recorded("best")
