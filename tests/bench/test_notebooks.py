@@ -27,10 +27,10 @@ def notebook(number):
 
 
 def live_cells(path):
-    """The parameters and the live run, without the recorded results and the example pictures."""
+    """The parameters, the live run and what it needs, without the figures and example pictures."""
     cells = [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
     code = [cell.source for cell in cells if "colab" not in cell.metadata.get("tags", ())]
-    needed = ("# Parameters", "import ", "shown = ", "live = ")
+    needed = ("# Parameters", "import ", "recorded = ", "shown = ", "live = ")
     return [source for source in code if any(sign in source for sign in needed)]
 
 
