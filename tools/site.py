@@ -47,8 +47,12 @@ def build(folder: Path) -> int:
         source = Path(scratch, "source")
         copy_course(source, for_the_web)
         shutil.copy(WEB / "index.md", source)
-        places = [source, folder, "--conf-dir", WEB, "--doctree-dir", Path(scratch, "trees")]
-        return build_main([*map(str, places), "--fail-on-warning", "--quiet"])
+        pages = Path(scratch, "pages")  # MyST-NB leaves a folder of its own beside this one.
+        places = [source, pages, "--conf-dir", WEB, "--doctree-dir", Path(scratch, "trees")]
+        status = build_main([*map(str, places), "--fail-on-warning", "--quiet"])
+        if status == 0:
+            shutil.copytree(pages, folder, dirs_exist_ok=True)
+        return status
 
 
 if __name__ == "__main__":
