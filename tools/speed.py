@@ -15,12 +15,11 @@ import torch
 
 import stylelab
 from stylelab.bench.records import environment
-from stylelab.beyond.passes import come_down, go_up
 from stylelab.media.clips import open_clip
 from stylelab.media.encode import save_video
 from stylelab.models.hooks import last_decoder_layers
 from stylelab.ops.resize import cover
-from stylelab.options import BRUSHES, PAPER, Recipe
+from stylelab.options import BRUSHES, PAPER
 from stylelab.runtime import fast_dtype
 from tests.oracles import SD15_SCHEDULE, PlainSoyo, authors_loop
 from tools.refresh import NOTEBOOKS, executed
@@ -69,19 +68,6 @@ def shuffle() -> None:
 
 
 def paint() -> None:
-    model, recipe = stylelab.load_backbone("pocket"), Recipe(steps=1, skip_first=True)
-    images, only = (
-        [square(path, 512)[None] for path in (PHOTO, STYLES[0])],
-        torch.ones(1, 1, device=DEVICE),
-    )
-
-    def one_step_each_way() -> None:
-        content, style = (go_up(model, image, recipe) for image in images)
-        come_down(model, content, [style], only, recipe)
-
-    print(
-        f"the pipeline alone, one whole step each way, 512 px: {seconds(one_step_each_way):.2f} s"
-    )
     for shape in ((512, 512), (949, 1265), (3000, 4000)):
         photo = stylelab.save_image(cover(stylelab.load_image(PHOTO), shape), "photo.jpg", True)
         for brush in BRUSHES if shape[0] == 512 else ["medium"]:
