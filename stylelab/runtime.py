@@ -1,10 +1,12 @@
 """Where the work runs, in what precision, and how it fails when the machine is too small."""
 
+import hashlib
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 from typing import TextIO
 
 import psutil
@@ -117,3 +119,21 @@ def explaining_memory_errors() -> Iterator[None]:
         if not is_out_of_memory(error):
             raise
         raise MemoryError(f"ran out of memory; {smaller()}") from error
+
+
+def digest(*parts: object) -> str:
+    """A hash of tensors by their values, and of anything else by its `repr`."""
+    sha = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, Tensor):
+            sha.update(part.float().cpu().contiguous().numpy().data)
+        else:
+            sha.update(repr(part).encode())
+    return sha.hexdigest()[:32]
+
+
+@cache
+def source_digest() -> str:
+    """A hash of the package's source, which includes its version."""
+    files = sorted(Path(__file__).parent.rglob("*.py"))
+    return digest(*(file.read_text(encoding="utf-8") for file in files))

@@ -15,9 +15,9 @@ from stylelab.bench.entries import Entry
 from stylelab.bench.escaping import as_file_name
 from stylelab.bench.records import Row
 from stylelab.bench.tables import TABLES, read_styles
-from stylelab.film.resume import digest
 from stylelab.media.images import save_image
 from stylelab.media.pixels import from_levels, to_levels
+from stylelab.runtime import digest
 
 STYLES_KEPT = 64  # Enough for the papers' 40, so each is read and analysed once.
 STRIP = 5  # Frames of a result that are saved as its picture.

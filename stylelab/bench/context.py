@@ -8,11 +8,10 @@ from torch import Tensor
 
 from stylelab.bench.baselines import STYLEID
 from stylelab.beyond.passes import go_up
-from stylelab.film.resume import digest
 from stylelab.models.backbone import Backbone
 from stylelab.models.loading import load_backbone
 from stylelab.options import Recipe
-from stylelab.runtime import clock
+from stylelab.runtime import clock, digest
 from stylelab.soyo.ddim import Inversion
 
 KEPT_BYTES = 6e9  # Of inversions; about ten of Stable Diffusion's at 512 px.

@@ -2,7 +2,7 @@
 
 import re
 
-from stylelab.film.resume import digest
+from stylelab.runtime import digest
 
 # An underscore inside a word marks nothing up, and a slash only does in an address.
 MARKUP = re.compile(r"[\\`*\[\]<>|&$~#@]|(?<![^\W_])_|_(?![^\W_])|(?<=:)/|(?<=www)\.")

@@ -19,8 +19,8 @@ import numpy as np
 from PIL.Image import Image
 from torch import Tensor, nn
 
-from stylelab.film.resume import digest
 from stylelab.media.samples import DATA
+from stylelab.runtime import digest
 
 ADDRESS = re.compile(r" at 0x\w+")  # In a repr. It differs from run to run.
 INSTALLED = re.compile(r"(site|dist)-packages")

@@ -9,8 +9,8 @@ import pandas as pd
 from stylelab.bench import records
 from stylelab.bench.records import BUILT_IN, Row
 from stylelab.bench.tables import TABLES
-from stylelab.film.resume import digest
 from stylelab.media.samples import DATA
+from stylelab.runtime import digest
 
 RECORDED = DATA / "results"
 

@@ -19,9 +19,8 @@ from stylelab.bench.outside import find_results, named_folders
 from stylelab.bench.records import Row
 from stylelab.bench.results import Results
 from stylelab.bench.tables import TABLES
-from stylelab.film.resume import digest
 from stylelab.options import MAX_DIFFUSION_STEPS, NETWORKS, PROFILES, BenchOptions, spelt
-from stylelab.runtime import console, explaining_memory_errors, pick_device
+from stylelab.runtime import console, digest, explaining_memory_errors, pick_device
 
 # What a row's numbers depend on, besides its method and its input files.
 SHARED = ("size", "steps", "model", "lpips", "seed")

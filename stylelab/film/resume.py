@@ -12,18 +12,9 @@ from torch import Tensor
 
 from stylelab.film.frames import Render
 from stylelab.media.files import DRAFT, writing
+from stylelab.runtime import digest
 
 CHECKSUM_BYTES = 32  # A checkpoint begins with the SHA-256 of the rest of it.
-
-
-def digest(*parts: object) -> str:
-    sha = hashlib.sha256()
-    for part in parts:
-        if isinstance(part, Tensor):
-            sha.update(part.float().cpu().numpy().tobytes())
-        else:
-            sha.update(repr(part).encode())
-    return sha.hexdigest()[:32]
 
 
 def store(path: Path, result: Tensor) -> None:

@@ -14,7 +14,7 @@ from stylelab.models.memory import Budget
 from stylelab.models.schedule import Schedule
 from stylelab.ops.resize import Shape, shape_of
 from stylelab.options import Family, spelt
-from stylelab.runtime import finite
+from stylelab.runtime import digest, finite
 
 
 class Codec(Protocol):
@@ -25,6 +25,8 @@ class Codec(Protocol):
     def encode(self, images: Tensor) -> Tensor: ...
 
     def decode(self, latents: Tensor) -> Tensor: ...
+
+    def state_dict(self) -> dict[str, Any]: ...
 
 
 @dataclass(eq=False)
@@ -56,6 +58,13 @@ class Backbone:
     @property
     def budget(self) -> Budget:
         return self.denoiser.budget
+
+    def fingerprint(self) -> str:
+        """A hash of all that was read from the model's files, and of its precision."""
+        config = {key: value for key, value in self.unet.config.items() if key[0] != "_"}
+        settings = sorted(config.items()), self.schedule, self.predicts_v, self.prompt.dtype
+        weights = [*self.unet.state_dict().values(), *self.codec.state_dict().values()]
+        return digest(settings, self.prompt, *weights)
 
     def remedy(self) -> str:
         if self.prompt.dtype == torch.float32:

@@ -1,23 +1,23 @@
 """Stable Diffusion's own parts: its files, its VAE and the empty prompt."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
 from huggingface_hub import hf_hub_download
 from huggingface_hub.errors import EntryNotFoundError
-from torch import Tensor
+from torch import Tensor, nn
 
 SD15 = "stable-diffusion-v1-5/stable-diffusion-v1-5"
 SD15_BYTES = 2.1e9  # Of its weights on a card, in half precision.
 
 
-@dataclass
-class VaeCodec:
+class VaeCodec(nn.Module):
     """Frame by frame, since at 512 px the VAE needs more memory than the UNet."""
 
-    vae: Any
+    def __init__(self, vae: Any) -> None:
+        super().__init__()
+        self.vae = vae
 
     @property
     def scale(self) -> int:
