@@ -16,7 +16,6 @@ from stylelab import __version__
 from stylelab.api.morph import morph
 from stylelab.api.shuffle import shuffle
 from stylelab.bench.metrics import psnr
-from stylelab.beyond.passes import come_down, go_up
 from stylelab.media import sheets
 from stylelab.media.files import check_output, writing
 from stylelab.media.images import load_image, save_image
@@ -29,6 +28,7 @@ from stylelab.models.pocket_vgg import pocket_vgg
 from stylelab.ops.graphs import WARM_UP, has_graphs
 from stylelab.ops.resize import cover
 from stylelab.options import PAPER, POCKET, CheckOptions, Recipe
+from stylelab.painting.passes import come_down, go_up
 from stylelab.pixelshuffler.deform import deform
 from stylelab.pixelshuffler.information import mutual_information
 from stylelab.runtime import HOST, free_bytes, pick_device

@@ -20,7 +20,6 @@ from stylelab.options import (
     Options,
     PaintOptions,
     ShuffleOptions,
-    TrainOptions,
 )
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, help="Training-free style transfer.")
@@ -127,25 +126,6 @@ def table_command(table: str) -> Any:
 
 bench.command("shuffle", help="PixelShuffler's Table 1.")(table_command("shuffle"))
 bench.command("morph", help="SOYO's two tables, and Figures 7 and 8.")(table_command("morph"))
-
-
-@app.command()
-@with_flags(TrainOptions)
-def train(
-    images: Path,
-    output: Annotated[Path, typer.Option(*OUTPUT, help="A new folder, or one to resume.")],
-    start: Annotated[
-        str | None, typer.Option("--from", help="pocket or a backbone's folder, to fine-tune it.")
-    ] = None,
-    photos: Annotated[
-        Path | None, typer.Option(help="A folder of photos to practise on, if not the default.")
-    ] = None,
-    **options: Any,
-) -> None:
-    """Train a pocket backbone on the folder IMAGES, for use with --model."""
-    from stylelab.training.train import train
-
-    train(images, output, start=start, photos=photos, **options)
 
 
 def spread_times(arguments: list[str]) -> list[str]:

@@ -22,14 +22,13 @@ DEMO_FOLDER = "outputs"
 CHECK_FOLDER = "outputs/check"
 
 ON_COMMAND_LINE = ContextVar("on_command_line", default=False)
-FLAGS = {"start": "from"}  # Where a flag has a name that Python reserves.
 
 
-def spelt(name: str, value: object = None) -> str:
+def option_name(name: str, value: object = None) -> str:
     """An option as the user would type it, for a message: `force=True`, or `--force`."""
     if not ON_COMMAND_LINE.get():
         return f"`{name}`" if value is None else f"{name}={value!r}"
-    flag = FLAGS.get(name, name).replace("_", "-")
+    flag = name.replace("_", "-")
     if value is None or value is True:
         return f"--{flag}"
     return f"--{flag} {value}"
@@ -44,7 +43,7 @@ def option(
 
 
 def check(option: Field, value: Any) -> None:
-    name, kind = spelt(option.name), option.metadata["kind"]
+    name, kind = option_name(option.name), option.metadata["kind"]
     choices, within = option.metadata["choices"], option.metadata["within"]
     if choices and value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
@@ -119,14 +118,16 @@ class ShuffleOptions(Stylising):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        patch, deform = spelt("method", "patch"), spelt("method", "deform")
+        patch, deform = option_name("method", "patch"), option_name("method", "deform")
         if self.strength is not None and self.method != "patch":
-            raise ValueError(f"{spelt('strength')} is for {patch}, not {self.method}")
+            raise ValueError(f"{option_name('strength')} is for {patch}, not {self.method}")
         if self.feedback is not None and self.method != "deform":
-            raise ValueError(f"{spelt('feedback')} is for {deform}, not {self.method}")
+            raise ValueError(f"{option_name('feedback')} is for {deform}, not {self.method}")
         if self.steps is not None and not self.takes_steps:
-            polish = spelt("loss", "mi+style")
-            raise ValueError(f"{spelt('steps')} is for {deform}, or for a polish such as {polish}")
+            polish = option_name("loss", "mi+style")
+            raise ValueError(
+                f"{option_name('steps')} is for {deform}, or for a polish such as {polish}"
+            )
 
     @property
     def takes_steps(self) -> bool:
@@ -304,17 +305,15 @@ class MorphOptions(Diffusing):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.steady and self.cross_frame:
-            raise ValueError(
-                f"{spelt('steady')} paints frames one at a time, and {spelt('cross_frame')} needs "
-                "them together; choose one"
-            )
+            steady, cross = option_name("steady"), option_name("cross_frame")
+            raise ValueError(f"{steady} paints frames singly, and {cross} together; choose one")
 
     def recipe(self, family: Family) -> Recipe:
         recipe = self.applied_to(PAPER if self.preset == "paper" else family.recipe)
         if self.cross_frame:
             recipe = replace(recipe, steady=False)
         if recipe.steps == 1 and not recipe.skip_first:
-            raise ValueError(f"{spelt('steps')} must be at least 2 with the paper's schedule")
+            raise ValueError(f"{option_name('steps')} must be at least 2 with the paper's schedule")
         return recipe
 
 
@@ -323,12 +322,6 @@ class CheckOptions(Options):
     model: Any = option("pocket", "pocket, sd15, a hub id or a folder.")
     device: Any = option(Common.device, "auto, cpu, mps, cuda or cuda:N.")
     output: Any = option(CHECK_FOLDER, "The folder for the report and the contact sheet.")
-
-
-@dataclass(frozen=True)
-class TrainOptions(Options):
-    scale: float = option(1.0, "Multiplies the number of steps.")
-    device: Any = option(Common.device, "auto, cpu, mps, cuda or cuda:N.")
 
 
 QUICK = {"data": "samples", "size": 64, "model": "pocket", "networks": "light"}

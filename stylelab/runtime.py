@@ -13,7 +13,7 @@ import psutil
 import torch
 from torch import Tensor
 
-from stylelab.options import spelt
+from stylelab.options import option_name
 
 HOST = torch.device("cpu")
 
@@ -24,7 +24,7 @@ def console() -> TextIO:
 
 
 def smaller() -> str:
-    return f"try a smaller {spelt('size')}"
+    return f"try a smaller {option_name('size')}"
 
 
 def pick_device(name: str | torch.device = "auto") -> torch.device:
@@ -40,7 +40,7 @@ def pick_device(name: str | torch.device = "auto") -> torch.device:
     if kind not in present or not well_formed:
         raise ValueError(f"unknown device {str(name)!r}; use auto, cpu, mps, cuda or cuda:N")
     if int(index or 0) >= present[kind]:
-        remedy = f"try {spelt('device', 'cpu')}"
+        remedy = f"try {option_name('device', 'cpu')}"
         raise ValueError(f"this machine has no {name} device that torch can use; {remedy}")
     if kind == "cuda" and not index:  # Or `cuda` and `cuda:0` would each get a copy of the model.
         return torch.device(kind, torch.cuda.current_device())

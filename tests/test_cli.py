@@ -72,21 +72,3 @@ def test_errors_name_flags_in_the_shell_and_keywords_in_python(tmp_path, capsys)
 def test_a_misspelt_keyword_is_refused():
     with pytest.raises(TypeError, match="did you mean: strength"):
         stylelab.shuffle(CAT, NIGHT, strenght=1)
-
-
-def test_fine_tuning_starts_from_the_shipped_weights(tmp_path, picture):
-    stylelab.save_image(picture("mosaic", 128), tmp_path / "mine/mosaic.png")
-    flags = ["--from", "pocket", "--scale", "0", "--device", "cpu"]
-    assert main(["train", f"{tmp_path}/mine", "-o", f"{tmp_path}/tuned", *flags]) == 0
-    tuned, shipped = (
-        stylelab.morph(picture("cat"), NIGHT, model=model, frames=1).frames
-        for model in (tmp_path / "tuned", "pocket")
-    )
-    assert 0 < (tuned - shipped).abs().mean() < 0.02
-
-
-def test_a_trained_backbone_loads_and_runs(tmp_path, picture):
-    photos = str(stylelab.sample("cat").parent)
-    assert main(["train", photos, "-o", str(tmp_path), "--scale", "0", "--device", "cpu"]) == 0
-    result = stylelab.morph(picture("cat"), picture("mosaic"), model=tmp_path, frames=1)
-    assert result.frames.shape == (1, 3, 64, 64)

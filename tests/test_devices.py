@@ -3,9 +3,9 @@ import torch
 
 import stylelab
 from stylelab import check
-from stylelab.beyond import passes
 from stylelab.cli import main
 from stylelab.models.hooks import own_frame
+from stylelab.painting import passes
 from stylelab.runtime import explaining_memory_errors, free_bytes, pick_device
 
 GPUS = [d for d in ("cuda", "mps") if getattr(torch, d).is_available()]

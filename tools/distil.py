@@ -13,14 +13,14 @@ from safetensors.torch import save_file
 from torch import Tensor
 from tqdm import trange
 
-from stylelab.beyond.colours import recolour
 from stylelab.models.features import GRAM_LAYERS, lpips_network, vgg_features
 from stylelab.models.gram import gram, gram_distance
 from stylelab.models.pocket_vgg import STAGES, PocketVgg
 from stylelab.ops.resize import local_mean
 from stylelab.runtime import mixed_precision, pick_device
-from stylelab.training.bank import Bank, Role, pictures_in
-from stylelab.training.muon import Muon
+from stylelab.shuffling.colours import recolour
+from tools.training.bank import Bank, Role, pictures_in
+from tools.training.muon import Muon
 
 SIDE, PAIRS, STEPS = 64, 4, 9000
 LAYERS = GRAM_LAYERS[:3]

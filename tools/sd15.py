@@ -7,12 +7,12 @@ from functools import cache, partial
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from stylelab.beyond.coats import Easel
-from stylelab.beyond.passes import go_up, steering
 from stylelab.film import even
 from stylelab.film.renderer import Renderer
 from stylelab.film.windows import OVERLAP, windows
 from stylelab.options import STABLE_DIFFUSION
+from stylelab.painting.coats import Easel
+from stylelab.painting.passes import go_up, steering
 from stylelab.soyo import asdm
 from stylelab.soyo.ddim import sample
 from stylelab.soyo.pipeline import pair_weights

@@ -11,10 +11,6 @@ from torch import Tensor
 from stylelab.api.pictures import PAINTING_SIZE
 from stylelab.api.result import MorphResult
 from stylelab.api.room import choose_model, fitting_window, require_room
-from stylelab.beyond.bars import picture_in
-from stylelab.beyond.canvases import canvases
-from stylelab.beyond.coats import Easel
-from stylelab.beyond.faces import find_faces
 from stylelab.film.progress import announcement, showing_progress
 from stylelab.film.renderer import Renderer
 from stylelab.film.resume import Checkpoints
@@ -30,7 +26,11 @@ from stylelab.media.pixels import from_levels, on_white
 from stylelab.media.timing import FPS
 from stylelab.models.loading import load_backbone
 from stylelab.ops.resize import Shape, cover, scaled
-from stylelab.options import LARGEST_FILM, STABLE_DIFFUSION, MorphOptions, spelt
+from stylelab.options import LARGEST_FILM, STABLE_DIFFUSION, MorphOptions, option_name
+from stylelab.painting.bars import picture_in
+from stylelab.painting.canvases import canvases
+from stylelab.painting.coats import Easel
+from stylelab.painting.faces import find_faces
 from stylelab.runtime import console, explaining_memory_errors, pick_device
 
 LONGEST_STILL = 86_400  # Seconds that `at` may make a still last.
@@ -45,7 +45,9 @@ def open_source(source: ClipSource, chosen: MorphOptions) -> Clip:
     if clip.still:
         return replace(clip, times=even_times(round(end * FPS) + 1))
     if end > clip.times[-1] + LATE:
-        raise ValueError(f"{spelt('at')} runs past the clip's end at {clip.times[-1]:.2f} seconds")
+        raise ValueError(
+            f"{option_name('at')} runs past the clip's end at {clip.times[-1]:.2f} seconds"
+        )
     return clip
 
 

@@ -5,11 +5,6 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from stylelab.api.result import Picture
-from stylelab.beyond.bars import picture_in
-from stylelab.beyond.coats import Easel, Style
-from stylelab.beyond.faces import find_faces
-from stylelab.beyond.finish import at_strength
-from stylelab.beyond.painter import Painter
 from stylelab.media import images
 from stylelab.media.images import ImageSource
 from stylelab.media.masks import load_mask
@@ -17,6 +12,11 @@ from stylelab.media.pixels import composite, on_white, without_holes
 from stylelab.models.loading import load_backbone
 from stylelab.ops.resize import area_of, scaled
 from stylelab.options import PaintOptions
+from stylelab.painting.bars import picture_in
+from stylelab.painting.coats import Easel, Style
+from stylelab.painting.faces import find_faces
+from stylelab.painting.finish import at_strength
+from stylelab.painting.painter import Painter
 from stylelab.runtime import console, require_memory
 
 BYTES_PER_PIXEL = 110  # Of memory, for the full-size copies that painting a photo makes.

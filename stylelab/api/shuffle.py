@@ -12,9 +12,6 @@ from tqdm import tqdm
 
 from stylelab import options as defaults
 from stylelab.api.result import Picture
-from stylelab.beyond.patch import patch, zoom_of
-from stylelab.beyond.polish import polish
-from stylelab.beyond.sort import match_ranks, sort
 from stylelab.media import images
 from stylelab.media.files import PathLike, check_output
 from stylelab.media.images import ImageSource
@@ -23,9 +20,12 @@ from stylelab.media.pixels import composite, without_holes
 from stylelab.models.features import SMALLEST
 from stylelab.ops.resize import area_of, cover, resize, scaled, shape_of, shrunk, with_area
 from stylelab.ops.warp import field_from_indices, warp
-from stylelab.options import ShuffleOptions, spelt
+from stylelab.options import ShuffleOptions, option_name
 from stylelab.pixelshuffler.deform import deform
 from stylelab.runtime import console, explaining_memory_errors, pick_device, require_memory
+from stylelab.shuffling.patch import patch, zoom_of
+from stylelab.shuffling.polish import polish
+from stylelab.shuffling.sort import match_ranks, sort
 
 T = TypeVar("T")
 
@@ -122,7 +122,7 @@ def shuffle(
     if min(shape) < SMALLEST and chosen.takes_steps:
         raise ValueError(
             f"{images.name_of(content)}: gradient steps need {SMALLEST} pixels a side; "
-            f"use a larger {spelt('size')}"
+            f"use a larger {option_name('size')}"
         )
     if output is not None:
         images.check_fits(check_output(output, images.SUFFIXES, chosen.force, inputs), shape)

@@ -6,11 +6,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from stylelab.beyond.coats import Inverter
-from stylelab.beyond.passes import come_down
 from stylelab.models.backbone import Backbone
 from stylelab.ops.statistics import mix
 from stylelab.options import Recipe
+from stylelab.painting.coats import Inverter
+from stylelab.painting.passes import come_down
 from stylelab.soyo.adain import dual_adain
 
 STYLEID = Recipe(gamma=0.75, temperature=1.5, layers=6, cross_frame=False, adain=False)

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 
 from stylelab.bench.baselines import STYLEID
-from stylelab.beyond.passes import go_up
 from stylelab.models.backbone import Backbone
 from stylelab.models.loading import load_backbone
 from stylelab.options import Recipe
+from stylelab.painting.passes import go_up
 from stylelab.runtime import clock, digest
 from stylelab.soyo.ddim import Inversion
 

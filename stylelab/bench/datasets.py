@@ -20,7 +20,7 @@ from stylelab.media.files import writing
 from stylelab.media.images import SUFFIXES, load_image
 from stylelab.media.samples import DATA, samples
 from stylelab.ops.resize import cover
-from stylelab.options import spelt
+from stylelab.options import option_name
 from stylelab.soyo.asdm import style_signature
 
 PROTOCOLS = json.loads((DATA / "protocols.json").read_text())
@@ -59,7 +59,7 @@ def fetch(url: str, checksum: str | None, path: Path) -> Path:
         pooch.retrieve(url, checksum, path.name, path.parent, progressbar=True)
     except (OSError, ValueError) as error:
         cause = "its checksum is wrong" if isinstance(error, ValueError) else "no answer or no file"
-        remedy = f"try again, or pass {spelt('data')}"
+        remedy = f"try again, or pass {option_name('data')}"
         raise OSError(f"could not download {url} ({cause}); {remedy}") from error
     return path
 
@@ -159,7 +159,7 @@ def subset_of(dataset: Dataset, subset: str) -> list[tuple[Path, tuple[Path, ...
         if 0 < rows <= len(contents) and 0 < columns <= len(styles):
             return list(product(contents[:rows], styles[:columns]))
     most = f"{len(contents)}x{len(styles)}"
-    raise ValueError(f"{spelt('subset', subset)}: use all, N or CxS, up to {most}")
+    raise ValueError(f"{option_name('subset', subset)}: use all, N or CxS, up to {most}")
 
 
 def choose(dataset: Dataset, subset: str) -> list[Pair]:

@@ -13,7 +13,7 @@ from stylelab.bench.functions import ADAPTERS, name_of
 from stylelab.bench.records import BUILT_IN, FILES, FUNCTION
 from stylelab.bench.rows import Method
 from stylelab.bench.tables import TABLES, read_styles
-from stylelab.options import spelt
+from stylelab.options import option_name
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def entries_for(table: str, methods: Any, folders: list[tuple[str, Path]]) -> li
     entries = [entry_for(table, method) for method in dict.fromkeys(listed(methods))]
     entries += [Entry(name, FILES, folder=folder) for name, folder in folders]
     if not entries:
-        raise ValueError(f"{spelt('methods')} is empty; name at least one row")
+        raise ValueError(f"{option_name('methods')} is empty; name at least one row")
     [(name, count)] = Counter(entry.name.casefold() for entry in entries).most_common(1)
     if count > 1:
         raise ValueError(f"two rows are called {name}; rename one")

@@ -10,7 +10,7 @@ from typing import Any
 from stylelab.bench.datasets import VIDEOS, Pair
 from stylelab.media.clips import open_clip
 from stylelab.media.images import SUFFIXES
-from stylelab.options import spelt
+from stylelab.options import option_name
 
 JOINTS = ("__", "_stylized_")  # Between the content's name and the style's: ours, and StyleID's.
 
@@ -18,7 +18,7 @@ JOINTS = ("__", "_stylized_")  # Between the content's name and the style's: our
 def named_folder(text: object) -> tuple[str, str]:
     name, _, folder = str(text).partition("=")
     if not name.strip() or not folder:
-        raise ValueError(f"{spelt('results')} takes NAME=FOLDER, not {text!r}")
+        raise ValueError(f"{option_name('results')} takes NAME=FOLDER, not {text!r}")
     return name.strip(), folder
 
 

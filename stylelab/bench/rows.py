@@ -16,14 +16,14 @@ from stylelab.api.paint import paint
 from stylelab.api.shuffle import shuffle
 from stylelab.bench.baselines import dual_efdm, styleid
 from stylelab.bench.context import Context
-from stylelab.beyond.coats import Easel
-from stylelab.beyond.passes import go_up
 from stylelab.film.renderer import Renderer
 from stylelab.film.stream import Film
 from stylelab.film.timeline import unpaced
 from stylelab.media.clips import open_clip
 from stylelab.media.pixels import from_levels
 from stylelab.options import PAPER, Recipe
+from stylelab.painting.coats import Easel
+from stylelab.painting.passes import go_up
 from stylelab.pixelshuffler.deform import deform
 from stylelab.soyo.adain import dual_adain
 from stylelab.soyo.pipeline import pair_weights

@@ -19,7 +19,7 @@ from stylelab.bench.outside import find_results, named_folders
 from stylelab.bench.records import Row
 from stylelab.bench.results import Results
 from stylelab.bench.tables import TABLES
-from stylelab.options import MAX_DIFFUSION_STEPS, NETWORKS, PROFILES, BenchOptions, spelt
+from stylelab.options import MAX_DIFFUSION_STEPS, NETWORKS, PROFILES, BenchOptions, option_name
 from stylelab.runtime import console, digest, explaining_memory_errors, pick_device
 
 # What a row's numbers depend on, besides its method and its input files.
@@ -35,9 +35,11 @@ def resolve(table: str, given: dict[str, Any]) -> dict[str, Any]:
     stated = {name: value for name, value in options.items() if value is not None}
     chosen = PROFILES[table, stated["profile"]] | stated
     if table == "morph" and chosen["steps"] > MAX_DIFFUSION_STEPS:
-        raise ValueError(f"{spelt('steps')} must be at most {MAX_DIFFUSION_STEPS} for morph")
+        raise ValueError(f"{option_name('steps')} must be at most {MAX_DIFFUSION_STEPS} for morph")
     if table == "morph" and chosen["converge"]:
-        raise ValueError(f"{spelt('converge')} is for the deform rows of shuffle, not for morph")
+        raise ValueError(
+            f"{option_name('converge')} is for the deform rows of shuffle, not for morph"
+        )
     return NETWORKS[chosen["networks"]] | chosen
 
 

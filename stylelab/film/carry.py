@@ -7,13 +7,13 @@ from functools import cached_property
 import torch
 from torch import Generator, Tensor
 
-from stylelab.beyond.grain import grain
 from stylelab.film.colour_table import colour_table, looked_up
 from stylelab.film.flow import below, mismatch
 from stylelab.film.keys import View
 from stylelab.ops.resize import Shape, blur, local_mean, resize, shape_of
 from stylelab.ops.statistics import channel_statistics
 from stylelab.ops.warp import resize_field, warp
+from stylelab.painting.grain import grain
 from stylelab.soyo.adain import adain
 
 Paint = Callable[[Tensor, Sequence[Tensor]], Tensor]  # From an image and its grains to a painting.

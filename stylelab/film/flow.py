@@ -8,10 +8,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from stylelab.beyond.palette import luma
 from stylelab.media.pixels import to_levels
 from stylelab.ops.resize import local_mean, resize, shape_of, within
 from stylelab.ops.warp import coordinates, warp
+from stylelab.painting.palette import luma
 
 SIDE = 256  # Motion is found on frames of this square's area, and all pixels below are theirs.
 SMALLEST = 32  # DIS needs this many pixels a side.

@@ -8,8 +8,8 @@ from typing import NamedTuple, Protocol, TypeVar
 
 from torch import Tensor
 
-from stylelab.beyond.bars import Box
 from stylelab.film.flow import Motion
+from stylelab.painting.bars import Box
 
 T = TypeVar("T")
 

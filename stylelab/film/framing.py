@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator
 
 from torch import Tensor
 
-from stylelab.beyond.bars import picture_in, whole
-from stylelab.beyond.finish import at_strength, enlarged
 from stylelab.film.frames import Frame
 from stylelab.media.clips import Clip
 from stylelab.media.pixels import composite, from_levels, on_white, to_levels
 from stylelab.ops.resize import Shape, resize
+from stylelab.painting.bars import picture_in, whole
+from stylelab.painting.finish import at_strength, enlarged
 
 
 def pictures_of(clip: Clip, working: Callable[[Shape], Shape], bars: bool) -> Iterator[Frame]:

@@ -7,12 +7,12 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from stylelab.beyond.canvases import canvases
-from stylelab.beyond.passes import can_glance
 from stylelab.film import even
 from stylelab.film.stream import Film
 from stylelab.film.timeline import Timeline
 from stylelab.ops.resize import Shape, area_of, within
+from stylelab.painting.canvases import canvases
+from stylelab.painting.passes import can_glance
 from stylelab.runtime import clock, console
 from stylelab.soyo.asdm import preview_steps
 

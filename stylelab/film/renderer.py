@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
-from stylelab.beyond.coats import Easel, Style
-from stylelab.beyond.painter import Painter
 from stylelab.film.windows import overlap_for, windows
+from stylelab.painting.coats import Easel, Style
+from stylelab.painting.painter import Painter
 from stylelab.runtime import is_out_of_memory
 
 

@@ -10,7 +10,6 @@ from itertools import repeat
 
 from torch import Tensor
 
-from stylelab.beyond.canvases import canvases
 from stylelab.film import fades, framing, pacing, shots, steady
 from stylelab.film.frames import Frame, peek
 from stylelab.film.renderer import Renderer
@@ -22,6 +21,7 @@ from stylelab.media.masks import read_masks
 from stylelab.media.pixels import from_levels, to_levels
 from stylelab.ops.resize import Shape, area_of, scaled
 from stylelab.options import Family, Recipe
+from stylelab.painting.canvases import canvases
 
 PROBE_WITHIN = 12  # Frames. Those before the one that even pacing measures must wait in memory.
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from stylelab.options import spelt
+from stylelab.options import option_name
 
 
 def linear_positions(times: Sequence[float], styles: int, at: Sequence[float] | None) -> np.ndarray:
@@ -17,9 +17,8 @@ def linear_positions(times: Sequence[float], styles: int, at: Sequence[float] | 
         return np.interp(times, [times[0], times[-1]], [0, styles - 1])
     rising = np.isfinite(at).all() and (np.diff(at) > 0).all()
     if len(at) != styles or not rising or at[0] < 0:
-        raise ValueError(
-            f"{spelt('at')} needs one time for each of the {styles} styles, rising from 0 or on"
-        )
+        name = option_name("at")
+        raise ValueError(f"{name} needs a time for each of the {styles} styles, rising from 0 on")
     return np.interp(times, at, range(styles))
 
 

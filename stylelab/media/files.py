@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-from stylelab.options import spelt
+from stylelab.options import option_name
 
 PathLike = str | os.PathLike[str]
 
@@ -82,7 +82,7 @@ def check_output(
         is_empty_folder = kind == FOLDER and not any(path.iterdir())
         if not force and not is_empty_folder:
             raise FileExistsError(
-                f"{path}: already exists; pass {spelt('force', True)} to replace it"
+                f"{path}: already exists; pass {option_name('force', True)} to replace it"
             )
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -108,7 +108,7 @@ def writing(path: Path, force: bool, workspace: Path | None = None) -> Iterator[
             raise OSError(f"{path}: not written ({error.strerror or error})") from error
         if path.is_file() and not force:
             raise FileExistsError(
-                f"{path}: appeared during the work; pass {spelt('force', True)} to replace it"
+                f"{path}: appeared during the work; pass {option_name('force', True)} to replace it"
             )
         if not path.is_dir():
             draft.replace(path)

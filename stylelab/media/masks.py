@@ -10,7 +10,7 @@ from torch import Tensor
 from stylelab.media.clips import Clip, open_clip
 from stylelab.media.images import ImageSource, image_shape, name_of, read_image
 from stylelab.ops.resize import Shape, resize, scaled, shape_of
-from stylelab.options import spelt
+from stylelab.options import option_name
 
 BLACK = 0.01  # Paint that is nowhere brighter than this is black.
 COLOURED = 0.1  # Paint whose channels differ by more than this is a colour, and not a grey.
@@ -63,7 +63,7 @@ def open_masks(source: Any, clip: Clip, frames: int | None) -> Clip:
     if len(masks) != len(clip):
         raise ValueError(
             f"{name_of(source)}: the mask has {len(masks)} frames and the clip {len(clip)}; "
-            f"give it one for each, or shorten both with {spelt('frames')}"
+            f"give it one for each, or shorten both with {option_name('frames')}"
         )
     return masks
 

@@ -13,7 +13,7 @@ from stylelab.models.hooks import Policy, own_frame, self_attention_layers
 from stylelab.models.memory import Budget
 from stylelab.models.schedule import Schedule
 from stylelab.ops.resize import Shape, shape_of
-from stylelab.options import Family, spelt
+from stylelab.options import Family, option_name
 from stylelab.runtime import digest, finite
 
 
@@ -69,7 +69,7 @@ class Backbone:
     def remedy(self) -> str:
         if self.prompt.dtype == torch.float32:
             return "the model's weights may be damaged"
-        return f"try {spelt('precision', 'float32')}"
+        return f"try {option_name('precision', 'float32')}"
 
     def widen(self) -> None:
         """Compute in float32 from now on."""

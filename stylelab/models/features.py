@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from stylelab.models.weights import load_weights
-from stylelab.options import spelt
+from stylelab.options import option_name
 from stylelab.runtime import constant
 
 IMAGENET_COLOURS = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))  # Means, then deviations.
@@ -30,7 +30,9 @@ def imagenet_normalised(images: Tensor) -> Tensor:
 
 def require_size(images: Tensor, network: str) -> None:
     if min(images.shape[-2:]) < SMALLEST:
-        raise ValueError(f"{network} needs {SMALLEST} pixels a side; use a larger {spelt('size')}")
+        raise ValueError(
+            f"{network} needs {SMALLEST} pixels a side; use a larger {option_name('size')}"
+        )
 
 
 def frozen(network: nn.Module, device: torch.device) -> nn.Module:

@@ -15,7 +15,7 @@ from stylelab.models import pocket, stable_diffusion
 from stylelab.models.backbone import Backbone, Codec
 from stylelab.models.denoiser import layout_for
 from stylelab.models.schedule import Schedule
-from stylelab.options import POCKET, STABLE_DIFFUSION, Diffusing, spelt
+from stylelab.options import POCKET, STABLE_DIFFUSION, Diffusing, option_name
 from stylelab.runtime import fast_dtype, pick_device
 
 SOURCES = {"pocket": str(DATA / "pocket"), "sd15": stable_diffusion.SD15}
@@ -75,5 +75,5 @@ def load_backbone(
         cause = first_line.split(". ")[0].rstrip(".")
         raise OSError(
             f"could not load the model {name} ({cause}); check the name and the connection, "
-            f"or use {spelt('model', 'pocket')}"
+            f"or use {option_name('model', 'pocket')}"
         ) from error

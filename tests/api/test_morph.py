@@ -7,7 +7,7 @@ import torch
 import stylelab
 from stylelab.api import room
 from stylelab.bench.metrics import psnr
-from stylelab.beyond import coats
+from stylelab.painting import coats
 
 morph = partial(stylelab.morph, model="pocket", progress=False)
 

@@ -11,12 +11,12 @@ from PIL import Image
 import stylelab
 from stylelab.api.gallery import by_name
 from stylelab.bench.metrics import psnr
-from stylelab.beyond import canvases, coats, painter
 from stylelab.cli import main
 from stylelab.media.images import read_image
 from stylelab.models.gram import gram_distance, grams
 from stylelab.ops.resize import blur, resize
 from stylelab.options import BRUSHES
+from stylelab.painting import canvases, coats, painter
 
 paint = partial(stylelab.paint, progress=False)
 NIGHT, MOSAIC, CAT = (str(stylelab.sample(name)) for name in ("starry_night", "mosaic", "cat"))

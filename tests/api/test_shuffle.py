@@ -5,12 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stylelab
-from stylelab.beyond import patch
-from stylelab.beyond.colours import nearest
 from stylelab.models.features import lpips
 from stylelab.models.gram import gram_distance, grams
 from stylelab.ops.patches import overlay, patches
 from stylelab.ops.statistics import transport
+from stylelab.shuffling import patch
+from stylelab.shuffling.colours import nearest
 
 sides = st.sampled_from([1, 2, 5, 17, 60])
 
@@ -95,7 +95,7 @@ def test_working_in_blocks_changes_nothing(method, picture, monkeypatch):
     images = picture("coffee", 45, 61), picture("mosaic", 50)
     whole = stylelab.shuffle(*images, method=method)
     for module in ("colours", "sort", "patch"):
-        monkeypatch.setattr(f"stylelab.beyond.{module}.BLOCK", 301)
+        monkeypatch.setattr(f"stylelab.painting.{module}.BLOCK", 301)
     assert stylelab.shuffle(*images, method=method).field.equal(whole.field)
 
 

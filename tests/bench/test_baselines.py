@@ -2,8 +2,8 @@ import pytest
 import torch
 
 from stylelab.bench.baselines import styleid
-from stylelab.beyond.passes import go_up
 from stylelab.models.hooks import self_attention_layers
+from stylelab.painting.passes import go_up
 from tests.oracles import SD15_SCHEDULE, PlainSoyo
 
 

@@ -6,12 +6,12 @@ from hypothesis import strategies as st
 
 import stylelab
 from stylelab.bench.metrics import psnr
-from stylelab.beyond.bars import picture_in, whole
 from stylelab.film.fades import BLACK, Light, exposure_after
 from stylelab.media import clips
 from stylelab.media.clips import open_clip
 from stylelab.media.encode import save_video
 from stylelab.ops.resize import resize
+from stylelab.painting.bars import picture_in, whole
 
 
 def barred(images, rows=0, columns=0):

@@ -8,13 +8,13 @@ import torch
 import stylelab
 from stylelab.api.room import choose_model
 from stylelab.bench.metrics import psnr
-from stylelab.beyond import coats
-from stylelab.beyond.passes import go_up, steering
 from stylelab.film.renderer import Renderer
 from stylelab.models import memory
 from stylelab.models.loading import read_backbone
 from stylelab.models.stable_diffusion import SD15_BYTES
 from stylelab.options import PAPER, POCKET, MorphOptions, Recipe
+from stylelab.painting import coats
+from stylelab.painting.passes import go_up, steering
 from stylelab.soyo.ddim import sample
 from stylelab.soyo.pipeline import pair_weights
 from tests.counting import Operations, card_of, full_size_sd15, weight_bytes

@@ -12,11 +12,11 @@ from torch.utils._pytree import tree_map_only
 
 import stylelab
 from stylelab import check
-from stylelab.beyond.edges import repeating_edges
-from stylelab.beyond.passes import come_down, glance, go_up
 from stylelab.models import denoiser
 from stylelab.ops import graphs
 from stylelab.options import POCKET, Recipe
+from stylelab.painting.edges import repeating_edges
+from stylelab.painting.passes import come_down, glance, go_up
 from stylelab.runtime import pick_device
 from tests.counting import tensors, waits_for_host
 

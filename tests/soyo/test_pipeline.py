@@ -7,12 +7,12 @@ from diffusers import DDIMInverseScheduler, DDIMScheduler, StableDiffusionPipeli
 
 import stylelab
 from stylelab.bench.metrics import psnr
-from stylelab.beyond.passes import come_down
 from stylelab.models.gram import gram_distance, grams
 from stylelab.models.hooks import last_decoder_layers
 from stylelab.models.schedule import CLEAN
 from stylelab.models.stable_diffusion import empty_prompt
 from stylelab.options import PAPER
+from stylelab.painting.passes import come_down
 from stylelab.soyo.attention import cross_frame
 from stylelab.soyo.ddim import generate, invert
 from stylelab.soyo.pipeline import pair_weights, soyo, stylise

@@ -1,0 +1,1 @@
+"""Our own ways to rearrange a painting's pixels: by rank, and by patches."""

@@ -1,0 +1,115 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import ndimage
+
+import stylelab
+from stylelab.bench.metrics import psnr
+from stylelab.ops.resize import side_of
+from stylelab.options import BRUSHES, DEFAULTS
+from stylelab.painting import drawings
+from stylelab.painting.canvases import canvases
+from stylelab.painting.edges import repeating_edges
+from stylelab.painting.faces import find_faces
+from stylelab.painting.grain import grain, without_grid
+from stylelab.painting.passes import come_down, glance, go_up
+
+RECIPE = DEFAULTS["pocket"]
+
+
+def test_a_glance_records_what_inversion_does_and_paints_alike(pocket, picture):
+    images = [picture(name, 96)[None] for name in ("coffee", "starry_night")]
+    quick, whole = ([how(pocket, x, RECIPE) for x in images] for how in (glance, go_up))
+    assert len(quick[0].tokens) == 5 and quick[0].tokens.keys() == whole[0].tokens.keys()
+    assert all(tokens.equal(whole[0].tokens[key]) for key, tokens in quick[0].tokens.items())
+    painted = [
+        come_down(pocket, x, [style], torch.ones(1, 1), RECIPE) for x, style in (quick, whole)
+    ]
+    assert psnr(*painted) > 30
+
+
+def test_a_glance_runs_no_more_of_the_unet_than_it_needs(pocket, picture):
+    ran, image = [], picture("cat")[None]
+    with (
+        pocket.unet.conv_in.register_forward_hook(lambda *_: ran.append("start")),
+        pocket.unet.up_blocks[-1].register_forward_pre_hook(lambda *_: ran.append("end")),
+    ):
+        glance(pocket, image, replace(RECIPE, gamma=0), video=True)
+        assert ran == []
+        glance(pocket, image, RECIPE, video=True)
+        assert ran == ["start"]
+
+
+def test_repeated_edges_hide_position_and_are_undone(pocket):
+    z = pocket.encode(torch.full((1, 3, 64, 64), 0.3))
+    before = pocket.noise(z, 501)
+    with repeating_edges(pocket.unet):
+        assert pocket.noise(z, 501).std((2, 3)).max() < 1e-3 < before.std((2, 3)).max()
+    assert pocket.noise(z, 501).equal(before)
+
+
+def test_canvases_by_hand():
+    assert canvases("medium", (3000, 3000)) == [(256, 256), (512, 512)]
+    assert canvases("medium", (256, 256)) == [(256, 256)]
+    assert canvases("medium", (100, 400), in_full=True) == [(128, 512), (256, 1024)]
+    assert canvases("broad", (600, 600)) == [(144, 144), (272, 272), (600, 600)]
+    assert canvases("fine", (256, 256)) == [(512, 512)]
+    assert canvases(None, (7, 3000)) == [(7, 3000)]
+
+
+@given(st.sampled_from([*BRUSHES]), st.integers(1, 9000), st.integers(1, 9000), st.booleans())
+def test_canvases_grow_and_stay_small(brush, height, width, in_full):
+    sides = [side_of(shape) for shape in canvases(brush, (height, width), in_full)]
+    assert sides == sorted(sides) and sides[0] >= 1 and sides[-1] < 700
+
+
+def test_grain_follows_its_seed_and_is_smooth():
+    a, b, c = (grain((200, 301), torch.Generator().manual_seed(seed)) for seed in (1, 1, 2))
+    assert a.equal(b) and abs(np.corrcoef(a.flatten(), c.flatten())[0, 1]) < 0.1
+    assert np.corrcoef(a[0, 1:].flatten(), a[0, :-1].flatten())[0, 1] > 0.9
+
+
+def test_a_grid_goes_and_the_picture_stays(picture):
+    image, cell = picture("rocket", 90, 121)[None], 0.02 * torch.randn(3, 4, 4)
+    grid = (cell - cell.mean((1, 2), keepdim=True)).repeat(1, 23, 31)[:, :90, :121]
+    assert psnr(without_grid(image + grid, 4), image) > psnr(image + grid, image) + 8
+    assert psnr(without_grid(image, 4), image) > 43
+
+
+def test_a_face_is_found_where_it_is(picture):
+    faces = find_faces(picture("astronaut", 512))[0]
+    row, column = (int(share * len(faces)) for share in (115 / 512, 225 / 512))  # Her nose.
+    assert faces[row, column] > 0.99 and faces.mean() < 0.1
+    assert find_faces(picture("astronaut", 512).flip(2))[0, row, -column] > 0.99
+    assert find_faces(picture("rocket", 300, 450)).max() == 0
+
+
+def test_only_drawings_are_taken_for_drawings():
+    styles = stylelab.samples("styles").items()
+    drawn = {name: drawings.drawn(stylelab.load_image(path)) for name, path in styles}
+    assert drawn.pop("ink_sketch") == drawn.pop("woodcut") == 1 and max(drawn.values()) == 0
+    assert drawings.drawn(torch.ones(3, 9, 9)) == 0
+
+
+def test_between_lines_is_scipys_closing():
+    image = torch.rand(1, 200, 200)
+    expected = ndimage.grey_closing(image[0].numpy(), size=5, mode="nearest")
+    assert np.array_equal(drawings.between_lines(image)[0].numpy(), expected)
+
+
+def test_the_inked_part_fills_the_page():
+    page = torch.ones(3, 120, 200)
+    page[:, 40:70:3, 90:130] = 0
+    filled = drawings.inked_part(page)
+    assert filled.shape == page.shape and 1 - filled.mean() == pytest.approx(1 / 3, abs=0.06)
+
+
+def test_a_wash_is_lifted_and_a_line_is_not():
+    frame, paper = torch.full((1, 3, 200, 200), 0.6), torch.full((1, 3, 1, 1), 0.9)
+    frame[..., 100:102] = 0.05
+    lifted = drawings.without_washes(frame, paper)
+    assert lifted[..., :90].min() > 0.85 and lifted[..., 100:102].max() < 0.08
