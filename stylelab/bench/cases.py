@@ -1,88 +1,115 @@
-"""One entry on one pair: name it, make it, measure it and store it."""
+"""One entry on one pair: make its result, measure it, and turn it into a row."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cache, lru_cache, partial
+import threading
+from collections.abc import Iterable, Iterator
+from functools import lru_cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
+import psutil
 import torch
 from torch import Tensor
 
-from stylelab.bench import datasets, records
 from stylelab.bench.context import Context
-from stylelab.bench.datasets import Pair
+from stylelab.bench.datasets import Pair, square
 from stylelab.bench.entries import Entry
-from stylelab.bench.escaping import as_file_name
-from stylelab.bench.records import Row
-from stylelab.bench.tables import TABLES, read_styles
+from stylelab.bench.exports import as_file_name
+from stylelab.bench.measuring import Styles, measure_film, measure_pacing, measure_picture
+from stylelab.bench.records import Row, environment
+from stylelab.bench.rows import Method
+from stylelab.media.clips import read_frames
 from stylelab.media.images import save_image
 from stylelab.media.pixels import from_levels, to_levels
-from stylelab.runtime import digest
+from stylelab.ops.resize import cover
+from stylelab.runtime import clock, digest
 
 STYLES_KEPT = 64  # Enough for the papers' 40, so each is read and analysed once.
 STRIP = 5  # Frames of a result that are saved as its picture.
+WATCH_SECONDS = 0.02  # Between readings of the process's memory.
 
 
-@dataclass(frozen=True)
-class Case:
+class Case(NamedTuple):
     key: str  # A hash of all that its numbers depend on, besides the settings.
     code: str
     entry: Entry
     pair: Pair
 
-    def picture(self) -> str:
-        return f"pictures/{as_file_name(self.entry.name)}/{as_file_name(self.pair.stem())}.png"
 
-    def labels(self) -> Row:
-        """How its row begins."""
-        origin = {"source": self.entry.source, "code": self.code, "picture": self.picture()}
-        return {"case": self.key, "method": self.entry.name} | self.pair.names() | origin
+def timed(method: Method, context: Context, content: Tensor, styles: Tensor) -> tuple[Tensor, Row]:
+    """A method's result, with its seconds and its peak memory: a GPU's, or else the process's."""
+    process, stop, device = psutil.Process(), threading.Event(), context.device
+    readings = [process.memory_info().rss]
 
+    def watch() -> None:
+        while not stop.wait(WATCH_SECONDS):
+            readings.append(process.memory_info().rss)
 
-def cases_of(pairs: list[Pair], entries: list[Entry], codes: list[str]) -> list[Case]:
-    """Pair by pair, so that the entries can share what is read and inverted for each."""
-    checksum = cache(datasets.checksum)
-    cases = []
-    for pair in pairs:
-        for entry, code in zip(entries, codes, strict=True):
-            made = [entry.files[pair]] if entry.files else []
-            files = [checksum(path) for path in (pair.content, *pair.styles, *made)]
-            key = digest(entry.name, code, pair.names(), files)[:16]
-            cases.append(Case(key, code, entry, pair))
-    return cases
-
-
-def make(case: Case, context: Context, content: Tensor, styles: Tensor) -> tuple[Tensor, Row]:
-    """The result, and what it cost. Another tool's cost is not known."""
-    if case.entry.method is None:
-        read = TABLES[context.settings["table"]].read_content
-        return read(context, case.entry.files[case.pair]), {}
+    if device.type == "cuda":
+        torch.cuda.reset_peak_memory_stats(device)
+    threading.Thread(target=watch, daemon=True).start()
     context.invert.saved_seconds = 0
     context.remarks.clear()
-    with records.metered(context.device) as cost:
-        result = case.entry.method(context, content, styles)
-    cost["seconds"] = round(cost["seconds"] + context.invert.saved_seconds, 3)
-    return result, cost | context.remarks
+    start = clock(device)
+    try:
+        result = method(context, content, styles)
+    finally:
+        stop.set()
+    seconds = clock(device) - start + context.invert.saved_seconds
+    peak = torch.cuda.max_memory_allocated(device) if device.type == "cuda" else max(readings)
+    return result, {"seconds": round(seconds, 3), "peak_mb": round(peak / 1e6)} | context.remarks
 
 
-def save_strip(result: Tensor, path: Path) -> None:
-    picks = torch.linspace(0, len(result) - 1, min(len(result), STRIP)).long()
-    save_image(torch.cat(list(result[picks]), dim=2), path, force=True)
+def read_content(context: Context, path: Path) -> Tensor:
+    """A photo or a clip, as a batch of square frames."""
+    size = context.settings["size"]
+    if context.settings["table"] == "shuffle":
+        return square(path, size)[None].to(context.device)
+    frames = read_frames(path, size, context.settings["frames"])
+    return torch.stack([cover(frame, (size, size)) for frame in frames]).to(context.device)
 
 
-def run_cases(cases: Iterable[Case], context: Context, folder: Path, rank: int) -> None:
-    table, loaded = TABLES[context.settings["table"]], None
-    styles_of = lru_cache(STYLES_KEPT)(partial(read_styles, context))
-    provenance = {"settings": context.settings} | records.environment(context.device)
-    with records.appending(folder / f"rows-{rank}.jsonl") as write:
-        for case in cases:
-            if case.pair.content != loaded:
-                context.invert.forget_clips()
-                loaded = case.pair.content
-                content = table.read_content(context, loaded)
-            styles = styles_of(case.pair.styles)
-            result, cost = make(case, context, content, styles.images)
-            result = from_levels(to_levels(result))  # Measure the picture as it is saved.
-            measures = table.measure(context, case.entry.method, result, content, styles)
-            save_strip(result, folder / case.picture())
-            write(case.labels() | measures | cost | provenance)
+def make(case: Case, context: Context, content: Tensor, styles: Styles) -> tuple[Tensor, Row]:
+    """The result, rounded to 8 bits as it is saved, and its cost unless another tool made it."""
+    if case.entry.method:
+        result, cost = timed(case.entry.method, context, content, styles.images)
+    else:
+        result, cost = read_content(context, case.entry.files[case.pair]), {}
+    return from_levels(to_levels(result)), cost
+
+
+def makes_again(case: Case, row: Row, context: Context) -> bool:
+    """Run a stored case again, and say whether every pixel of its result is the same."""
+    styles = Styles(case.pair.styles, context.settings["size"], context.device)
+    result, _ = make(case, context, read_content(context, case.pair.content), styles)
+    return digest(result) == row["pixels"]
+
+
+def run_cases(cases: Iterable[Case], context: Context, folder: Path) -> Iterator[Row]:
+    """Save each case's picture in `folder`, and yield its row."""
+    settings, loaded = context.settings, None
+    measure = measure_film if settings["table"] == "morph" else measure_picture
+    styles_of = lru_cache(STYLES_KEPT)(
+        partial(Styles, size=settings["size"], device=context.device)
+    )
+    provenance = {"settings": settings} | environment(context.device)
+    for case in cases:
+        key, code, entry, pair = case
+        if pair.content != loaded:
+            context.invert.forget_clips()
+            content, loaded = read_content(context, pair.content), pair.content
+        styles = styles_of(pair.styles)
+        result, cost = make(case, context, content, styles)
+        values = measure(result, content, styles, settings)
+        if settings["table"] == "morph" and entry.method:
+            values |= measure_pacing(entry.method(context, content[:1], styles.images), settings)
+        picture = f"pictures/{as_file_name(entry.name)}/{as_file_name(pair.stem())}.png"
+        picks = torch.linspace(0, len(result) - 1, min(len(result), STRIP)).long()
+        save_image(torch.cat(list(result[picks]), dim=2), folder / picture, force=True)
+        labels = {"case": key, "method": entry.name} | pair.names()
+        origin = {
+            "source": entry.source,
+            "code": code,
+            "picture": picture,
+            "pixels": digest(result),
+        }
+        yield labels | origin | values | cost | provenance

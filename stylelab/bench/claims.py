@@ -1,40 +1,66 @@
-"""Judge a paper's claim by a run's rows."""
+"""What the papers claim, and a verdict on each claim from a run's rows."""
 
-from collections.abc import Sequence
+from typing import NamedTuple
 
-from stylelab.bench.intervals import are_enough, interval
 from stylelab.bench.metrics import FEWEST_FOR_FID
-from stylelab.bench.protocol import departures, note_on
-from stylelab.bench.published import Claim
-from stylelab.bench.results import Results
+from stylelab.bench.protocol import departures, note_on, published
+from stylelab.bench.results import Results, are_enough, interval
 
 UNTESTABLE = "not testable"
 MOST_NAMED = 3  # Of the rows that a claim lacks.
-Finding = tuple[tuple[float, float] | None, str]  # Bounds on the gap, if known, and the evidence.
 
 
-def in_brief(names: Sequence[str]) -> str:
-    named = ", ".join(names[:MOST_NAMED])
-    return named if len(names) <= MOST_NAMED else f"{named} and {len(names) - MOST_NAMED} more"
+class Claim(NamedTuple):
+    """That `method` is lower in `column` than every one of `others`."""
+
+    text: str
+    column: str
+    method: str
+    others: tuple[str, ...]
 
 
-def gap_in_fid(results: Results, claim: Claim) -> Finding:
-    ours, theirs = map(results.fid, (claim.method, *claim.others))
-    if ours is None or theirs is None:
-        return None, f"FID needs {FEWEST_FOR_FID} results"
-    return (ours - theirs, ours - theirs), f"{ours:.1f} against {theirs:.1f}"
+RIVALS = ("styleid", "latent-adain", "latent-efdm")
+OTHERS = tuple(published("shuffle")["Method"][4:])  # All after PixelShuffler and StyleID.
+CLAIMS = {
+    "shuffle": [
+        Claim("MI keeps content better than StyleID", "lpips", "deform", ("styleid",)),
+        Claim("Adding LPIPS keeps content better still", "lpips", "deform+lpips", ("deform",)),
+        Claim("Adding the style loss costs content", "lpips", "deform", ("deform+style",)),
+        Claim("Adding the style loss lowers FID", "fid", "deform+style", ("deform",)),
+        Claim("StyleID has the better FID", "fid", "styleid", ("deform",)),
+        Claim("MI keeps content better than the other 12 methods", "lpips", "deform", OTHERS),
+    ],
+    "morph": [
+        Claim("SOYO keeps structure best", "lpips", "soyo", RIVALS),
+        Claim("SOYO has the shortest path", "ppl", "soyo", RIVALS),
+        Claim("SOYO has the steadiest path", "pdv", "soyo", RIVALS),
+        Claim("EFDM has a lower StyleLoss than SOYO", "style_loss", "latent-efdm", ("soyo",)),
+        Claim("SOYO is smoother than Diffutoon and AnyV2V", "ppl", "soyo", ("Diffutoon", "AnyV2V")),
+        Claim("Mutual attention keeps structure", "lpips", "soyo", ("no-attention",)),
+        Claim("Mutual attention adds style", "style_loss", "soyo", ("no-attention",)),
+        Claim("Dual AdaIN adds style", "style_loss", "soyo", ("no-adain",)),
+        Claim("ASDM balances the transition", "balance", "soyo", ("no-asdm",)),
+        Claim("A smaller t_A adds style (Fig. 7)", "style_loss", "t_A=0", ("t_A=800",)),
+        Claim("A smaller t_A costs structure (Fig. 7)", "lpips", "t_A=800", ("t_A=0",)),
+        Claim("lambda = 10 balances better than 5 (Fig. 8)", "balance", "lambda=10", ("soyo",)),
+    ],
+}
 
 
-def gap_in_means(results: Results, claim: Claim) -> Finding:
-    """Case by case, to the rival that the method is least sure to beat."""
+def find_gap(results: Results, claim: Claim) -> tuple[tuple[float, float] | None, str]:
+    """Bounds on the gap to the rival that is hardest to beat, if known, and the evidence."""
+    if claim.column == "fid":
+        ours, theirs = map(results.fid, (claim.method, *claim.others))
+        if ours is None or theirs is None:
+            return None, f"FID needs {FEWEST_FOR_FID} results"
+        return (ours - theirs, ours - theirs), f"{ours:.1f} against {theirs:.1f}"
     own = results.by_case(claim.method, claim.column)
     gaps = {rival: (own - results.by_case(rival, claim.column)).dropna() for rival in claim.others}
     if any(gap.empty for gap in gaps.values()):
         return None, "no case has this measure for every row"
     if not all(map(are_enough, gaps.values())):
         rival = max(gaps, key=lambda rival: gaps[rival].mean())
-        gap = gaps[rival]
-        return None, f"{claim.method} minus {rival}: {gap.mean():+.3f}, from too few cases"
+        return None, f"{claim.method} minus {rival}: {gaps[rival].mean():+.3f}, from too few cases"
     bounds = {rival: interval(gap) for rival, gap in gaps.items()}
     # A rival that is surely ahead settles the claim, however wide another's interval is.
     rival = max(bounds, key=lambda rival: (bounds[rival][0] > 0, bounds[rival][1]))
@@ -43,24 +69,19 @@ def gap_in_means(results: Results, claim: Claim) -> Finding:
     return (low, high), f"{claim.method} minus {rival}: {figures}"
 
 
-def follows_the_paper(results: Results, claim: Claim) -> bool:
-    involved = (claim.method, *claim.others)
-    judge = "fid" if claim.column == "fid" else "lpips"
-    noted = any(note_on(results, method) for method in involved)
-    return not noted and not departures(results, involved, judge)
-
-
 def verdict(results: Results, claim: Claim) -> tuple[str, str]:
     """The verdict and its evidence."""
-    if missing := [m for m in (claim.method, *claim.others) if m not in results.methods]:
-        return UNTESTABLE, f"not run: {in_brief(missing)}"
-    find_gap = gap_in_fid if claim.column == "fid" else gap_in_means
+    methods = (claim.method, *claim.others)
+    if missing := [method for method in methods if method not in results.methods]:
+        rest = f" and {len(missing) - MOST_NAMED} more" if len(missing) > MOST_NAMED else ""
+        return UNTESTABLE, f"not run: {', '.join(missing[:MOST_NAMED])}{rest}"
     bounds, evidence = find_gap(results, claim)
     if bounds is None:
         return UNTESTABLE, evidence
     low, high = bounds
-    exact = follows_the_paper(results, claim)
-    if low <= 0 <= high and not exact:
+    metric = "fid" if claim.column == "fid" else "lpips"
+    departs = departures(results, methods, metric) or any(note_on(results, m) for m in methods)
+    if departs and low <= 0 <= high:
         return UNTESTABLE, f"{evidence}, too close to call"
-    holds = "reproduced" if exact else "consistent"
+    holds = "consistent" if departs else "reproduced"
     return holds if high < 0 else f"not {holds}", evidence

@@ -4,10 +4,9 @@ import json
 import re
 import zipfile
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from functools import cache
-from itertools import cycle, product
+from itertools import cycle, product, starmap
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -18,7 +17,7 @@ from torch import Tensor
 from stylelab.media.clips import frame_files
 from stylelab.media.files import writing
 from stylelab.media.images import SUFFIXES, load_image
-from stylelab.media.samples import DATA, samples
+from stylelab.media.samples import DATA
 from stylelab.ops.resize import cover
 from stylelab.options import option_name
 from stylelab.soyo.asdm import style_signature
@@ -28,8 +27,7 @@ PAIRING_SIZE = 256  # At which styles are compared, to pair them.
 VIDEOS = (".mp4", ".mov", ".mkv", ".webm", ".avi", ".gif")
 
 
-@dataclass(frozen=True)
-class Dataset:
+class Dataset(NamedTuple):
     contents: list[Path]
     styles: list[tuple[Path, ...]]  # One painting a case for shuffle, two for morph.
     papers_own: bool = False
@@ -40,33 +38,22 @@ class Pair(NamedTuple):
     styles: tuple[Path, ...]
 
     def names(self) -> dict[str, str]:
-        """As a row gives them."""
+        """The `content` and `style` of its rows."""
         style = " > ".join(path.stem for path in self.styles)
         return {"content": self.content.stem, "style": style}
 
-    def stem(self, joint: str = "__") -> str:
-        """As its result's file is named."""
-        return self.content.stem + joint + "__".join(path.stem for path in self.styles)
+    def stem(self, separator: str = "__") -> str:
+        """The name of its result's file, without a suffix."""
+        return self.content.stem + separator + "__".join(path.stem for path in self.styles)
 
 
 def square(path: Path, size: int) -> Tensor:
-    """Without its ICC profile, which StyleID's evaluation ignores."""
+    """Read a square crop, without the ICC profile, which StyleID's evaluation ignores."""
     return cover(load_image(path, size, profile=False), (size, size))
 
 
-def fetch(url: str, checksum: str | None, path: Path) -> Path:
-    try:
-        pooch.retrieve(url, checksum, path.name, path.parent, progressbar=True)
-    except (OSError, ValueError) as error:
-        cause = "its checksum is wrong" if isinstance(error, ValueError) else "no answer or no file"
-        remedy = f"try again, or pass {option_name('data')}"
-        raise OSError(f"could not download {url} ({cause}); {remedy}") from error
-    return path
-
-
 def unpack_clips(path: Path, clips: Sequence[str], folder: Path) -> None:
-    """Only the last two parts of a member's name are used, and one must be a clip's, so a member
-    cannot choose where it lands."""
+    """Unpack these clips' frames from DAVIS's archive. A member cannot choose where it lands."""
     with zipfile.ZipFile(path) as archive:
         for member in map(PurePosixPath, archive.namelist()):
             is_frame = "JPEGImages" in member.parts and re.fullmatch(r"\d+\.jpg", member.name)
@@ -79,7 +66,13 @@ def unpack_clips(path: Path, clips: Sequence[str], folder: Path) -> None:
 
 def download(table: str, sources: dict, root: Path) -> Path:
     for name, (url, checksum) in sources["files"].items():
-        fetch(url, checksum, root / name)
+        path = root / name
+        try:
+            pooch.retrieve(url, checksum, path.name, path.parent, progressbar=True)
+        except (OSError, ValueError) as error:
+            cause = "a wrong checksum" if isinstance(error, ValueError) else "no answer or no file"
+            remedy = f"try again, or pass {option_name('data')}"
+            raise OSError(f"could not download {url} ({cause}); {remedy}") from error
     if table == "morph":
         unpack_clips(root / "davis.zip", sources["clips"], root / "clips")
     return root
@@ -109,9 +102,8 @@ def checksum(path: Path) -> str:
     return "".join(pooch.file_hash(p) for p in (frame_files(path) if path.is_dir() else [path]))
 
 
-def shuffle_data(root: Path) -> Dataset:
-    contents = listing(root / "content", SUFFIXES)
-    paintings = listing(root / "style", SUFFIXES)
+def shuffle_data(content_folder: Path, style_folder: Path) -> Dataset:
+    contents, paintings = listing(content_folder, SUFFIXES), listing(style_folder, SUFFIXES)
     theirs = {checksum for _, checksum in PROTOCOLS["shuffle"]["files"].values()}
     ours = {pooch.file_hash(path) for path in contents + paintings}
     return Dataset(contents, [(path,) for path in paintings], ours == theirs)
@@ -131,10 +123,8 @@ def morph_data(root: Path) -> Dataset:
 
 @cache  # Pairing the paintings takes seconds.
 def sample_data(table: str) -> Dataset:
-    paintings = list(samples("styles").values())
-    if table == "shuffle":
-        return Dataset(list(samples("photos").values()), [(path,) for path in paintings])
-    return Dataset(list(samples("clips").values()), contrasting_pairs(paintings))
+    root = DATA / "samples"
+    return morph_data(root) if table == "morph" else shuffle_data(root / "photos", root / "styles")
 
 
 def load(table: str, data: str) -> Dataset:
@@ -143,28 +133,27 @@ def load(table: str, data: str) -> Dataset:
     root = Path(data).expanduser()
     if data == "paper":
         root = download(table, PROTOCOLS[table], pooch.os_cache("stylelab") / table)
-    return shuffle_data(root) if table == "shuffle" else morph_data(root)
+    return morph_data(root) if table == "morph" else shuffle_data(root / "content", root / "style")
 
 
-def subset_of(dataset: Dataset, subset: str) -> list[tuple[Path, tuple[Path, ...]]]:
-    """`all`, the first C contents by the first S styles (`CxS`), or style j with content j mod
-    the number of contents, for the first N styles (`N`)."""
-    contents, styles = dataset.contents, dataset.styles
-    if subset == "all":
-        return list(product(contents, styles))
-    if subset.isdecimal() and 0 < int(subset) <= len(styles):
-        return list(zip(cycle(contents), styles[: int(subset)]))
-    if grid := re.fullmatch(r"(\d+)x(\d+)", subset):
-        rows, columns = int(grid[1]), int(grid[2])
-        if 0 < rows <= len(contents) and 0 < columns <= len(styles):
-            return list(product(contents[:rows], styles[:columns]))
-    most = f"{len(contents)}x{len(styles)}"
-    raise ValueError(f"{option_name('subset', subset)}: use all, N or CxS, up to {most}")
+def repeated(names: Iterable[str]) -> str | None:
+    """A name that comes twice, if there is one. Some file systems ignore case, so this does."""
+    [(name, count)] = Counter(name.casefold() for name in names).most_common(1)
+    return name if count > 1 else None
 
 
 def choose(dataset: Dataset, subset: str) -> list[Pair]:
-    pairs = [Pair(content, styles) for content, styles in subset_of(dataset, subset)]
-    [(stem, count)] = Counter(pair.stem().casefold() for pair in pairs).most_common(1)
-    if count > 1:
+    """`all`, the first C contents by the first S styles (`CxS`), or style j with content j mod
+    the number of contents, for the first N styles (`N`)."""
+    contents, styles, _ = dataset
+    most = f"{len(contents)}x{len(styles)}"
+    grid = re.fullmatch(r"(\d+)x(\d+)", most if subset == "all" else subset)
+    if grid and 0 < int(grid[1]) <= len(contents) and 0 < int(grid[2]) <= len(styles):
+        pairs = list(starmap(Pair, product(contents[: int(grid[1])], styles[: int(grid[2])])))
+    elif subset.isdecimal() and 0 < int(subset) <= len(styles):
+        pairs = list(map(Pair, cycle(contents), styles[: int(subset)]))
+    else:
+        raise ValueError(f"{option_name('subset', subset)}: use all, N or CxS, up to {most}")
+    if stem := repeated(pair.stem() for pair in pairs):
         raise ValueError(f"two cases would both be called {stem}; rename one of their files")
     return pairs

@@ -1,9 +1,10 @@
-"""The measures. docs/benchmarks.md defines each, and lesson 13 builds them by hand."""
+"""The metrics. docs/benchmarks.md defines each, and lesson 13 builds them by hand."""
 
 from collections.abc import Callable
 from functools import cache
 from statistics import fmean
 from typing import Any
+from unittest.mock import patch
 
 import cv2
 import numpy as np
@@ -28,8 +29,8 @@ CLIP_COLOURS = ((0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.
 
 
 def frechet_distance(a: Tensor, b: Tensor) -> float:
-    """Between Gaussians fitted to two sets of rows. Needs no matrix square root, which is
-    unstable with fewer rows than columns."""
+    """The Fréchet distance between Gaussians fitted to two sets of rows. It takes no matrix
+    square root, which is unstable with fewer rows than columns."""
     a, b = a.cpu().double(), b.cpu().double()
     x = (a - a.mean(0)) / (len(a) - 1) ** 0.5  # So x^T x is the covariance.
     y = (b - b.mean(0)) / (len(b) - 1) ** 0.5
@@ -42,8 +43,6 @@ def inception(kind: str, device: torch.device) -> Callable[[Tensor], Tensor]:
     """Images to 2,048 features, prepared as each network's own users prepare them."""
     weights = load_weights(f"inception_{kind}")
     if kind == "pytorch-fid":
-        from unittest.mock import patch
-
         from pytorch_fid import inception as package
 
         # The package has no way to be handed its weights.
@@ -79,14 +78,10 @@ def marks(image: Tensor) -> Tensor:
     return F.normalize(layers[12][0, 1:], dim=1)
 
 
-def distance_between_marks(ours: Tensor, theirs: Tensor) -> float:
+def mark_distance(ours: Tensor, theirs: Tensor) -> float:
+    """From `marks`: the mean cosine distance from a result's patch to a painting's closest."""
     cosines = ours @ theirs.T
     return float(1 - cosines.amax(1).mean())
-
-
-def mark_distance(result: Tensor, style: Tensor) -> float:
-    """How unlike its closest patch in the painting each patch of the result is, on average."""
-    return distance_between_marks(marks(result), marks(style))
 
 
 def embedder(kind: str, device: torch.device) -> Callable[[Tensor], Tensor]:
@@ -141,16 +136,14 @@ def crispness(frames: Tensor) -> float:
 
 
 def farneback_flow(image: Tensor, other: Tensor) -> Tensor:
-    def grey(picture: Tensor) -> np.ndarray:
-        return cv2.cvtColor(np.asarray(to_pil(picture)), cv2.COLOR_RGB2GRAY)
-
-    flow = cv2.calcOpticalFlowFarneback(grey(image), grey(other), None, *FARNEBACK)  # type: ignore[call-overload]
+    greys = [cv2.cvtColor(np.asarray(to_pil(x)), cv2.COLOR_RGB2GRAY) for x in (image, other)]
+    flow = cv2.calcOpticalFlowFarneback(*greys, None, *FARNEBACK)  # type: ignore[call-overload]
     return torch.from_numpy(flow).permute(2, 0, 1).to(image.device)
 
 
 def warp_error(results: Tensor, sources: Tensor) -> float:
     """Flicker, in levels of 255: how far each result is from the last one, moved as the source
-    moved, where the source can be followed. The judge's flow is not the one that `morph` uses."""
+    moved, where the source can be followed. This flow is not the one that `morph` uses."""
     errors = []
     for now in range(1, len(sources)):
         flow = farneback_flow(sources[now], sources[now - 1])
@@ -172,5 +165,5 @@ def style_loss(frames: list[Tensor], styles: list[Tensor]) -> float:
 
 
 def psnr(a: Tensor, b: Tensor) -> Tensor:
-    """Decibels, one value an image."""
+    """The peak signal-to-noise ratio in decibels, one value an image."""
     return -10 * (a - b).square().mean((-3, -2, -1)).log10()

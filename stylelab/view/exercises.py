@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from IPython.display import display
@@ -11,12 +11,6 @@ from IPython.display import display
 NOT_WRITTEN = "Not written yet. Fill in the function above, run its cell, and run this one again."
 TOLERANCE = 2e-3  # Expected values are written to three decimals.
 MOST_SHOWN = 12  # Values of a result that are printed.
-
-
-class Case(NamedTuple):
-    arguments: tuple[Any, ...]
-    expected: Any
-    hint: str
 
 
 def in_words(values: torch.Tensor) -> str:
@@ -27,6 +21,7 @@ def in_words(values: torch.Tensor) -> str:
 
 
 def difference(result: Any, expected: Any) -> str | None:
+    """What is wrong with a result, if anything."""
     if result is None:
         return "returned nothing (is `return` missing?)"
     try:
@@ -43,21 +38,21 @@ def difference(result: Any, expected: Any) -> str | None:
 @dataclass
 class Exercise:
     reward: Callable[[Callable], object]  # Makes something to show with a function that works.
-    cases: list[Case] = field(default_factory=list)
+    cases: list[tuple] = field(default_factory=list)
 
     def expect(self, *arguments: Any, to_give: Any, hint: str) -> None:
-        self.cases.append(Case(arguments, to_give, hint))
+        self.cases.append((arguments, to_give, hint))
 
     def fault(self, function: Callable) -> str | None:
-        for number, case in enumerate(self.cases, 1):
+        for number, (arguments, expected, hint) in enumerate(self.cases, 1):
             try:
-                problem = difference(function(*deepcopy(case.arguments)), case.expected)
+                problem = difference(function(*deepcopy(arguments)), expected)
             except NotImplementedError:
                 return NOT_WRITTEN
             except Exception as error:  # A half-written answer must not stop Run All either.
                 problem = f"raised {type(error).__name__}: {error}"
             if problem:
-                return f"Not yet. In case {number}, {function.__name__} {problem}.\n{case.hint}"
+                return f"Not yet. In case {number}, {function.__name__} {problem}.\n{hint}"
         return None
 
     def check(self, function: Callable) -> None:

@@ -1,32 +1,42 @@
-"""Pictures, curves and arrows. Each function returns a figure, which a notebook shows."""
+"""Pictures, videos, curves and arrows. Most functions return a figure, for a notebook to show."""
 
+import base64
 import io
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
+from IPython.display import display
 from matplotlib.axes import Axes
 from matplotlib.colors import hsv_to_rgb
 from matplotlib.figure import Figure
 from torch import Tensor
+
+from stylelab.api.result import STRIP, video_tag
+from stylelab.media.clips import open_clip
+from stylelab.media.pixels import to_pil, to_tensor
+from stylelab.media.sheets import GAP, captioned
+from stylelab.ops.resize import resize, scaled, shape_of
 
 WIDTH = 11  # Of a figure, in inches, as are the next three.
 WIDEST_PANEL, TALLEST_PANEL = 3.6, 4
 TITLE = 0.3
 SATURATED = 0.98  # The quantile of a field's lengths that gets full colour.
 ARROWS = 13  # Along each side of a field.
+SHOWN_SIDE = 288  # A video's smaller frames are enlarged, so that flicker can be seen.
 
 
 def as_array(values: Any) -> np.ndarray:
     return torch.as_tensor(values).detach().cpu().float().numpy()
 
 
-def as_jpeg(figure: Figure) -> bytes:
+def base64_jpeg(figure: Figure) -> str:
     file = io.BytesIO()
     figure.savefig(file, format="jpeg", pil_kwargs={"quality": 80})
-    return file.getvalue()
+    return base64.b64encode(file.getvalue()).decode()
 
 
 def as_panel(picture: Tensor) -> np.ndarray:
@@ -55,6 +65,23 @@ def show(pictures: Mapping[str, Tensor], title: str = "", columns: int | None = 
     if title:
         figure.suptitle(title, parse_math=False)
     return figure
+
+
+def with_caption(frame: Tensor, caption: str) -> Tensor:
+    shape = shape_of(frame)
+    picture = to_pil(resize(frame, scaled(shape, max(SHOWN_SIDE, min(shape)))))
+    return to_tensor(captioned(picture, caption, picture.width + GAP))
+
+
+def play(videos: Mapping[str, Tensor], fps: float = 12) -> None:
+    """Play titled (N, 3, H, W) videos of one size side by side, or else show their film strips."""
+    panels = [[with_caption(frame, name) for frame in video] for name, video in videos.items()]
+    frames = [torch.cat(row, dim=2) for row in zip(*panels, strict=False)]
+    times = [index / fps for index in range(len(frames) + 1)]
+    player = video_tag(frames, replace(open_clip(frames), times=times))
+    picks = torch.linspace(0, len(frames) - 1, STRIP).round().long()
+    strips = base64_jpeg(show({name: video[picks] for name, video in videos.items()}))
+    display({"text/html": player, "image/jpeg": strips, "text/plain": "Videos"}, raw=True)
 
 
 def plot(

@@ -1,22 +1,29 @@
-"""Controls that redraw a figure, and leave its picture behind in a saved lesson."""
+"""Controls, for ipywidgets 7 or 8, that redraw a figure and leave it behind in a saved lesson."""
 
-import base64
 import inspect
 import os
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import product
 from typing import Any
 
 import ipywidgets
 import numpy as np
+import traitlets
 from IPython.display import HTML, display
 from matplotlib.figure import Figure
 from torch import Tensor
 
-from stylelab.view.controls import control
+from stylelab.media.images import preview
 from stylelab.view.lesson import quick
-from stylelab.view.plots import as_jpeg
+from stylelab.view.plots import base64_jpeg
 
+CELLS = 12  # Places along each side of a picture that can be clicked.
+CENTRES = [round((cell + 0.5) / CELLS, 2) for cell in range(CELLS)]
+PICTURE_WIDTH = 240  # Pixels.
+STORED_PLACES = (1, 6, 10)  # The cells, each way, that a flip-book has pages for.
+LABEL = {"description_width": "110px"}
 FLIP_BOOKS = "STYLELAB_FLIP_BOOKS"  # Set by the tool that stores the lessons' outputs.
 MOST_PAGES = 9  # Of a flip-book, for each control.
 # Controls die with their kernel, and JupyterLab then prints an error in their place.
@@ -25,8 +32,42 @@ REMINDER = f"""<style>{DEAD} {{ font-size: 0; }} {DEAD}::after {{
 font-size: 13px; content: "Run the lesson to bring back this figure's controls."; }}</style>"""
 
 
-def encoded(figure: Figure) -> str:
-    return base64.b64encode(as_jpeg(figure)).decode()
+class Pointer(ipywidgets.GridBox):
+    """A picture under a grid of clear buttons. Its value is where it was last clicked, as
+    (across, down) from 0 to 1."""
+
+    value = traitlets.Any()
+    options = [(CENTRES[column], CENTRES[row]) for row, column in product(STORED_PLACES, repeat=2)]
+
+    def __init__(self, image: Tensor, start: tuple[float, float]) -> None:
+        _, height, width = image.shape
+        extent = {"width": f"{PICTURE_WIDTH}px", "height": f"{PICTURE_WIDTH * height // width}px"}
+        one_cell = {"grid_area": "1 / 1", "margin": "0"} | extent
+        clear = ipywidgets.Layout(width="auto", height="auto", margin="0", padding="0")
+        style = ipywidgets.ButtonStyle(button_color="transparent")
+        buttons = []
+        for down, across in product(CENTRES, repeat=2):
+            buttons.append(ipywidgets.Button(layout=clear, style=style, tooltip="Look from here"))
+            buttons[-1].on_click(partial(self.clicked, (across, down)))
+        even = f"repeat({CELLS}, minmax(0, 1fr))"
+        rules = {"grid_template_columns": even, "grid_template_rows": even}
+        picture = ipywidgets.Image(value=preview(image), format="jpeg", layout=one_cell)
+        grid = ipywidgets.GridBox(buttons, layout=one_cell | rules)
+        super().__init__([picture, grid, ipywidgets.Label("Click this picture.")], value=start)
+
+    def clicked(self, place: tuple[float, float], _: object) -> None:
+        self.value = place
+
+
+def control(name: str, choices: Sequence[Any] | Tensor, start: Any) -> Any:
+    """A pointer for a picture, a menu for names, or a slider for numbers. `start` may be None."""
+    if isinstance(choices, Tensor):
+        return Pointer(choices, start or Pointer.options[len(Pointer.options) // 2])
+    options = list(choices)
+    value = start if start in options else options[len(options) // 2]
+    kind = ipywidgets.Dropdown if isinstance(value, str) else ipywidgets.SelectionSlider
+    how = {"description": name.replace("_", " "), "style": LABEL, "layout": {"width": "420px"}}
+    return kind(options=options, value=value, **how)
 
 
 def flip_book(draw: Callable[..., Figure], controls: dict[str, Any]) -> dict[str, Any]:
@@ -35,7 +76,7 @@ def flip_book(draw: Callable[..., Figure], controls: dict[str, Any]) -> dict[str
     for name, widget in controls.items():
         spread = np.linspace(0, len(widget.options) - 1, MOST_PAGES).round()
         values = [x for i, x in enumerate(widget.options) if i in spread or x == start[name]]
-        pages = [[str(x), encoded(draw(**start | {name: x}))] for x in values]
+        pages = [[str(x), base64_jpeg(draw(**start | {name: x}))] for x in values]
         book[name] = {"start": values.index(start[name]), "pages": pages}
     return book
 
@@ -45,14 +86,14 @@ def explore(draw: Callable[..., Figure], **choices: Sequence[Any] | Tensor) -> N
 
     `interact` would swallow an exception in `draw`. Here it is raised, so a test can see it.
     """
-    defaults = {name: p.default for name, p in inspect.signature(draw).parameters.items()}
-    starts = {name: x for name, x in defaults.items() if x is not inspect.Parameter.empty}
-    controls = {name: control(name, x, starts.get(name)) for name, x in choices.items()}
+    defaults = inspect.signature(draw).bind_partial()
+    defaults.apply_defaults()
+    controls = {name: control(name, x, defaults.arguments.get(name)) for name, x in choices.items()}
     failure = ipywidgets.Label()
 
     def picture() -> dict[str, str]:
         figure = draw(**{name: widget.value for name, widget in controls.items()})
-        return {"image/jpeg": encoded(figure), "text/plain": "A live figure"}
+        return {"image/jpeg": base64_jpeg(figure), "text/plain": "A live figure"}
 
     def redraw(_: object) -> None:
         failure.value = ""

@@ -83,7 +83,8 @@ def test_mark_distance_by_the_long_way_round(picture):
         layers = model(colours(v2.Resize(448)(images)), output_hidden_states=True).hidden_states
     ours, theirs = layers[12][:, 1:]
     best = [torch.cosine_similarity(patch, theirs).max() for patch in ours]
-    assert metrics.mark_distance(*images) == pytest.approx(1 - np.mean(best), abs=1e-3)
+    distance = metrics.mark_distance(*map(metrics.marks, images))
+    assert distance == pytest.approx(1 - np.mean(best), abs=1e-3)
 
 
 def test_warp_error_is_the_change_that_motion_does_not_explain(picture):

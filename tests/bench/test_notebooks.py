@@ -40,7 +40,7 @@ def run_all(shell, cells):
     return shell.user_ns["live"]
 
 
-@pytest.mark.usefixtures("quick_judges")
+@pytest.mark.usefixtures("quick_metrics")
 @pytest.mark.parametrize("number", METHODS)
 def test_papermills_parameters_count_and_so_do_edits_before_a_second_run(number, shell):
     given = {"methods": METHODS[number], "size": 32, "subset": 1, "output": "first"}

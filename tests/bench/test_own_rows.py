@@ -1,32 +1,27 @@
-import subprocess
-import sys
+import shutil
 from functools import partial
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
 import torch
+from safetensors.torch import load_file, save_file
 
 import stylelab
-from stylelab import options
-from stylelab.bench import rows
-from stylelab.bench.context import Context
-from stylelab.bench.escaping import as_file_name
-from stylelab.bench.fingerprints import fingerprint
+from stylelab.bench import metrics, runner
+from stylelab.bench.exports import as_file_name
 from stylelab.bench.runner import Results, run
 from stylelab.cli import main
 from stylelab.media.pixels import to_pil
+from stylelab.media.samples import DATA
+from stylelab.models.backbone import Backbone
+from stylelab.models.loading import read_backbone
 from stylelab.view import charts
 
-pytestmark = pytest.mark.usefixtures("quick_judges")
+pytestmark = pytest.mark.usefixtures("quick_metrics")
 
 SMALL = {"subset": "2", "size": 32, "device": "cpu", "progress": False}
-MEASURES = ["lpips", "gram", "marks"]
-
-
-def defined(source):
-    namespace = {"__name__": "__main__"}
-    exec(source, namespace)
-    return namespace["mine"]
+METRICS = ["lpips", "gram", "marks"]
 
 
 def stored(results):
@@ -99,7 +94,7 @@ def test_another_tools_pictures_score_as_ours_do(tmp_path, capsys):
     assert r"../a\|b" in capsys.readouterr().out
     table = pd.read_csv(ours.folder / "table.csv")
     assert table["method"].tolist() == ["../a|b"] and "seconds" not in table
-    assert table[MEASURES].iloc[0].tolist() == pytest.approx(ours.rows[MEASURES].mean().tolist())
+    assert table[METRICS].iloc[0].tolist() == pytest.approx(ours.rows[METRICS].mean().tolist())
     assert len(list(ours.folder.glob("pictures/*/*.png"))) == 4
 
     stylelab.save_image(torch.rand(3, 40, 50), folder / "cameraman__bordighera.png", force=True)
@@ -125,50 +120,100 @@ def test_any_name_makes_one_file_name_of_its_own():
     assert not any(set(f) & set("/\\\n") or f[0] == "." or len(f.encode()) > 250 for f in files)
 
 
-def test_a_row_is_reused_until_its_code_or_recipe_changes(tmp_path, monkeypatch):
-    def table(share, subset="2"):
-        mine = defined(f"def mine(content, style): return content.lerp(style, {share})")
-        return run(
-            "shuffle", methods=[mine, "patch"], output=tmp_path, **SMALL | {"subset": subset}
-        )
+def test_our_rows_are_reused_until_the_source_changes(tmp_path, monkeypatch):
+    how = SMALL | {"methods": "sort", "output": tmp_path}
+    first = run("shuffle", **how)
+    assert stored(run("shuffle", **how)) == 2
+    with monkeypatch.context() as patch:
+        patch.setattr(runner, "SOURCE", "edited")
+        assert stored(run("shuffle", **how | {"subset": "1"})) == 3
+    assert len(Results.open(first.folder).rows) == 1  # Never a mean over both versions.
+    assert stored(run("shuffle", **how)) == 4  # Only the case whose picture the edit replaced.
+    assert len(Results.open(first.folder).rows) == 2
 
-    first = table(0.1)
-    assert stored(table(0.1)) == 4
-    edited = table(0.9, subset="1")
-    assert stored(edited) == 5
-    assert edited.of("mine")["lpips"].item() > first.of("mine")["lpips"].iloc[0]
-    assert len(Results.open(first.folder).of("mine")) == 1  # Never a mean over both versions.
-    assert stored(table(0.1)) == 6  # The edit replaced one picture, so that case is made again.
-    monkeypatch.setattr(options, "PATCH_STRENGTH", 0.9)
-    assert stored(table(0.1)) == 8 and len(Results.open(first.folder).rows) == 4
+
+def test_a_change_to_any_weight_reruns_the_rows_on_that_backbone(tmp_path, monkeypatch):
+    model = shutil.copytree(DATA / "pocket", tmp_path / "model")
+    how = SMALL | {"subset": "1", "steps": 2, "model": model, "output": tmp_path / "runs"}
+    first = run("shuffle", methods="sort,paint,styleid", **how)
+
+    [file] = model.glob("unet/*.safetensors")
+    weights = load_file(file)
+    save_file(weights | {"conv_in.bias": weights["conv_in.bias"] + 0.1}, tmp_path / "changed")
+    (tmp_path / "changed").replace(file)
+    read_backbone.cache_clear()  # As in a new process.
+    calls, fingerprint = [], Backbone.fingerprint
+    monkeypatch.setattr(Backbone, "fingerprint", lambda self: calls.append(1) or fingerprint(self))
+    second = run("shuffle", methods="sort,paint,styleid", **how)
+    kept = second.rows["case"].isin(first.rows["case"])
+    assert second.rows["method"][kept].tolist() == ["sort"] and stored(second) == 5
+    assert len(calls) == 1
+
+
+@pytest.fixture
+def blend():
+    """A function with a setting in its own attribute, and another in a namespace's tensor."""
+
+    def blend(content, style):
+        blend.calls += 1
+        if blend.calls == blend.stop_at:
+            raise KeyboardInterrupt
+        return content.lerp(style, blend.share * blend.namespace.scale)
+
+    blend.share, blend.namespace = 0.5, SimpleNamespace(scale=torch.ones(1))
+    blend.calls, blend.stop_at = 0, None
+    return blend
+
+
+def test_an_unchanged_function_runs_one_stored_case_again_and_then_only_new_ones(blend, tmp_path):
+    first = run("shuffle", methods=blend, output=tmp_path, **SMALL)
+    assert blend.calls == 2
+    extended = run("shuffle", methods=blend, output=tmp_path, **SMALL | {"subset": "3"})
+    assert blend.calls == 4 and stored(extended) == 3
+    assert set(first.rows["case"]) < set(extended.rows["case"])
 
 
 @pytest.mark.parametrize(
-    "source",
-    [
-        "K = {}\ndef mine(c, s): return c * K",
-        "def helper(x): return x * {}\ndef mine(c, s): return [helper(x) for x in c]",
-        "def mine(c, s, k={}): return c * k",
-        "mine = (lambda k: lambda c, s: c * k)({})",
-        "import torch\n@torch.no_grad()\ndef mine(c, s): return c * {}",
-        "import torch\nnet = torch.nn.PReLU(init={})\ndef mine(c, s): return net(c)",
-        "import numpy\nK = numpy.arange(9999)\nK[5000] = {}\ndef mine(c, s): return K",
-        "class Own:\n  def go(self, c, s): return c * {}\nmine = Own().go",
-    ],
+    "edit",
+    [lambda blend: setattr(blend, "share", 0.9), lambda blend: blend.namespace.scale.mul_(1.8)],
+    ids=["attribute", "tensor in a namespace"],
 )
-def test_a_fingerprint_follows_what_a_function_refers_to(source):
-    one, same, other = (fingerprint(defined(source.format(k))) for k in (1, 1, 2))
-    assert one == same != other
+def test_a_changed_function_reruns_all_its_cases_and_no_other_row(edit, blend, tmp_path):
+    first = run("shuffle", methods=[blend, "sort"], output=tmp_path, **SMALL)
+    edit(blend)
+    second = run("shuffle", methods=[blend, "sort"], output=tmp_path, **SMALL)
+    assert stored(second) == 6 and len(Results.open(first.folder).rows) == 4
+    assert (second.by_case("blend", "lpips") > first.by_case("blend", "lpips")).all()
 
 
-def test_our_rows_keep_their_fingerprints_after_work_and_in_another_process(tmp_path):
-    """A cache or a counter among a method's globals would make every resumed run start again."""
-    how = SMALL | {"subset": "1", "steps": 2, "output": tmp_path}
-    run("shuffle", methods="deform+style,patch+style,paint", **how)
-    run("morph", methods="ours", frames=3, **how)
-    script = (
-        "from stylelab.bench import fingerprints as f, rows as r, context as c;"
-        "print(f.fingerprint(r.SHUFFLE_ROWS, r.MORPH_ROWS, c.Context))"
-    )
-    fresh = subprocess.check_output([sys.executable, "-c", script], text=True, timeout=120)
-    assert fresh.strip() == fingerprint(rows.SHUFFLE_ROWS, rows.MORPH_ROWS, Context)
+def test_a_changed_function_gets_a_new_fid(blend, tmp_path, monkeypatch):
+    monkeypatch.setattr(metrics, "FEWEST_FOR_FID", 2)
+    before = run("shuffle", methods=blend, output=tmp_path, **SMALL).fid("blend")
+    blend.share = 1
+    assert run("shuffle", methods=blend, output=tmp_path, **SMALL).fid("blend") < 1 < before
+
+
+@pytest.mark.parametrize("finished", [0, 1])
+def test_an_interrupted_rerun_leaves_no_stale_row_in_sight(finished, blend, tmp_path):
+    how = SMALL | {"methods": [blend, "sort"], "output": tmp_path}
+    first = run("shuffle", **how)
+    blend.share, blend.calls, blend.stop_at = 0.9, 0, 2 + finished  # The first call is the check.
+    with pytest.raises(KeyboardInterrupt):
+        run("shuffle", **how)
+    left = Results.open(first.folder)
+    assert len(left.of("blend")) == finished and len(left.of("sort")) == 2
+    assert not [*first.folder.glob("table.*"), *first.folder.glob("report.md")]
+    resumed = run("shuffle", **how)
+    assert stored(resumed) == 6
+    assert (resumed.by_case("blend", "lpips") > first.by_case("blend", "lpips")).all()
+
+
+def test_a_change_that_shows_only_between_a_strips_frames_reruns_a_clip(tmp_path):
+    def dimmed(frames, styles):
+        frames[4] *= dimmed.brightness  # The strip of six frames leaves this one out.
+        return frames
+
+    how = SMALL | {"subset": "1", "frames": 6, "output": tmp_path}
+    for brightness, count in ((1, 1), (1, 1), (0.5, 2)):
+        dimmed.brightness = brightness
+        assert stored(run("morph", methods=dimmed, **how)) == count

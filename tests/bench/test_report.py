@@ -8,10 +8,9 @@ import pytest
 from markdown_it import MarkdownIt
 
 from stylelab.bench import exports, report
-from stylelab.bench.intervals import interval
+from stylelab.bench.claims import Claim
 from stylelab.bench.protocol import comparability, note_on
-from stylelab.bench.published import Claim
-from stylelab.bench.results import Results
+from stylelab.bench.results import Results, interval
 from stylelab.view import charts
 
 ROOT = Path(__file__).parents[2]
@@ -153,6 +152,22 @@ def test_tex_makes_the_best_bold_and_leaves_controls_out_of_it(tmp_path):
     assert bold(made_up(tmp_path, 0.1)) == ["PixelShuffler, MI + LPIPS (published)"]
     films = Results.open(Path(__file__).with_name("released") / "morph")
     assert r"\textbf{0.933}" in exports.as_tex(films)  # The higher frame similarity.
+
+
+def test_tex_needs_no_package_and_makes_values_that_print_alike_equally_bold(tmp_path):
+    results = made_up(tmp_path, 0, 2, 2)
+    results.rows["lpips"] = results.rows["method"].map({"deform": 0.5001, "sort": 0.5003})
+    results.rows["seconds"] = results.rows["method"].map({"sort": 2.0})
+    assert exports.as_tex(results).splitlines() == [
+        r"\begin{tabular}{lrrr}",
+        r"\hline",
+        r"Method & Cases & LPIPS (alex) $\downarrow$ & Seconds $\downarrow$ \\",
+        r"\hline",
+        r"deform & 4 & \textbf{0.500} & -- \\",
+        r"sort & 4 & \textbf{0.500} & \textbf{2.00} \\",
+        r"\hline",
+        r"\end{tabular}",
+    ]
 
 
 def test_a_row_that_departs_is_marked_and_reproduces_nothing(tmp_path):

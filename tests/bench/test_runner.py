@@ -14,12 +14,12 @@ import torch
 from PIL import Image, ImageCms
 
 import stylelab
-from stylelab.bench import context, datasets, judges, metrics, report, rows
+from stylelab.bench import context, datasets, metrics, report, rows
 from stylelab.bench.runner import Results, run
 from stylelab.models import weights
 from stylelab.pixelshuffler import deform, losses
 
-pytestmark = pytest.mark.usefixtures("quick_judges")
+pytestmark = pytest.mark.usefixtures("quick_metrics")
 
 SMALL = {"methods": "sort,content", "subset": "2x2", "size": 32, "device": "cpu", "progress": False}
 
@@ -43,25 +43,35 @@ def test_a_killed_run_resumes_without_redoing_or_losing_a_row(tmp_path):
     assert len(run("shuffle", output=tmp_path, **SMALL | {"subset": "1"}).rows) == 2
 
 
-def test_two_processes_make_the_same_table(tmp_path):
+def launch_two(*arguments):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = str(free.getsockname()[1])
     launch = ["-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes", "2"]
-    launch += ["--main_process_ip", "127.0.0.1", "--main_process_port", port, "-m", "stylelab"]
+    launch += ["--main_process_ip", "127.0.0.1", "--main_process_port", port]
+    loopback = os.environ | {"GLOO_SOCKET_IFNAME": socket.if_nameindex()[0][1]}
+    subprocess.run([sys.executable, *launch, *arguments], check=True, timeout=300, env=loopback)
+
+
+def test_two_processes_make_the_same_table(tmp_path):
     flags = ["--methods", "sort,content", "--subset", "2x2", "--size", "32", "--device", "cpu"]
-    command = [sys.executable, *launch, "bench", "shuffle", *flags, "-o", tmp_path / "two"]
-    subprocess.run(
-        command,
-        check=True,
-        timeout=300,
-        env=os.environ | {"GLOO_SOCKET_IFNAME": socket.if_nameindex()[0][1]},
-    )
+    launch_two("-m", "stylelab", "bench", "shuffle", *flags, "-o", tmp_path / "two")
     [folder] = (tmp_path / "two").iterdir()
     assert [len(f.read_text().splitlines()) for f in folder.glob("rows-*")] == [4, 4]
     alone = run("shuffle", output=tmp_path / "one", **SMALL)
     pd.testing.assert_frame_equal(numbers(Results.open(folder)), numbers(alone), atol=2e-3)
     assert Results.open(folder).rows["marks"].between(0.01, 1).all()
+
+
+def test_two_processes_make_one_row_of_a_users_function(tmp_path):
+    how = SMALL | {"subset": "2", "output": str(tmp_path / "runs")}
+    (script := tmp_path / "own.py").write_text(
+        "from stylelab.bench.runner import run\n"
+        f"run('shuffle', **{how} | {{'methods': lambda content, style: style}})"
+    )
+    launch_two(script)
+    [folder] = (tmp_path / "runs").iterdir()
+    assert len(list(folder.glob("rows-*"))) == 2 and len(Results.open(folder).rows) == 2
 
 
 def test_rows_share_inversions(tmp_path, monkeypatch):
@@ -111,8 +121,14 @@ def test_missing_weights_stop_a_run_before_its_first_case(tmp_path, monkeypatch)
 def test_a_folder_of_weights_serves_one_run_alone(tmp_path, monkeypatch):
     monkeypatch.delenv(weights.VARIABLE, raising=False)
     (tmp_path / "alexnet.pth").touch()
-    with judges.weights_from(tmp_path):
-        assert weights.local("alexnet") == tmp_path / "alexnet.pth"
+    found = []
+
+    def look(content, style):
+        found.append(weights.local("alexnet"))
+        return content
+
+    run("shuffle", output=tmp_path, weights=tmp_path, **SMALL | {"methods": look, "subset": "1"})
+    assert found == [tmp_path / "alexnet.pth"]
     assert weights.local("alexnet") is None
 
 

@@ -1,11 +1,15 @@
+import base64
 import io
+import re
 
+import av
 import ipywidgets
 import pytest
 import torch
+from PIL import Image
 
 from stylelab import view
-from stylelab.view import exercises, widgets
+from stylelab.view import exercises, plots, widgets
 
 
 @pytest.fixture
@@ -24,6 +28,7 @@ def shown(monkeypatch):
     monkeypatch.setenv("STYLELAB_QUICK", "0")
     monkeypatch.setattr(widgets, "display", display)
     monkeypatch.setattr(exercises, "display", display)
+    monkeypatch.setattr(plots, "display", display)
     return things
 
 
@@ -60,6 +65,17 @@ def test_an_error_in_a_sliders_callback_is_raised(shown, monkeypatch):
     monkeypatch.setenv("STYLELAB_QUICK", "1")
     with pytest.raises(ZeroDivisionError):
         view.explore(lambda x: view.show({str(1 / x): torch.rand(3, 4, 4)}), x=[0, 1, 2])
+
+
+def test_videos_play_side_by_side_until_the_shortest_ends_and_come_with_a_picture(shown):
+    view.play({"long": torch.rand(6, 3, 8, 8), "short": torch.rand(4, 3, 8, 8)}, fps=8)
+    [bundle] = shown
+    video = base64.b64decode(re.search(r'base64,(.*?)"', bundle["text/html"])[1])
+    with av.open(io.BytesIO(video)) as container:
+        frames = list(container.decode(video=0))
+    assert [frame.time for frame in frames] == pytest.approx([0, 1 / 8, 2 / 8, 3 / 8], abs=1e-3)
+    assert frames[0].width >= 2 * plots.SHOWN_SIDE
+    assert Image.open(io.BytesIO(base64.b64decode(bundle["image/jpeg"]))).format == "JPEG"
 
 
 def test_a_name_in_a_title_stays_text():
