@@ -9,8 +9,8 @@ FULL_SWEEP_EVERY = 1000  # Collections of the younger objects. Python's own numb
 
 
 def run() -> int:
-    """Importing torch and diffusers makes a great many lasting objects. Searching them for garbage
-    as they arrive, and again on exit, would take a third of a short command's time."""
+    """Run the command with few full garbage collections. Searching the objects that torch and
+    diffusers make on import would take a third of a short command's time."""
     youngest, younger, _ = gc.get_threshold()
     gc.set_threshold(youngest, younger, FULL_SWEEP_EVERY)
     status = main()

@@ -37,7 +37,7 @@ def option_name(name: str, value: object = None) -> str:
 def option(
     default: Any, help: str, kind: Any = None, choices: Sequence[str] = (), within: Any = None
 ) -> Any:
-    """`kind` is what the flag takes, where the default does not say; `within` is (least, most)."""
+    """A field for one flag. `kind` is its type, if not the default's; `within` is its range."""
     metadata = {"help": help, "kind": kind or type(default), "choices": choices, "within": within}
     return field(default=default, metadata=metadata)
 
@@ -142,7 +142,7 @@ class Recipe:
     pacing: str = "asdm"
     blend: str = "keys"
     strength: float = 0.5
-    gamma: float = 1.0
+    gamma: float | None = 1.0  # None is 1 on a small first scale or in many steps, and else 0.
     temperature: float = 1.0
     injection: bool = True
     layers: int = 5
@@ -154,9 +154,23 @@ class Recipe:
     repeat_edges: bool = False  # Hide from the UNet where in the picture it is.
     grain: float = 0.0
     brush: str | None = None  # None is one pass at the frames' own size.
+    every_scale: bool = False  # Even one that is finer than the picture can show.
     keep_colours: bool = False
     steady: bool = False  # Paint key frames, and move their paint with the scene.
     footage: bool = False  # Keep the clip's own size, its black bars and its fades.
+
+    @property
+    def injected(self) -> int:
+        return self.layers if self.injection else 0
+
+    @property
+    def single_step(self) -> bool:
+        return self.steps == 1 and self.skip_first
+
+    @property
+    def overlap(self) -> int:
+        """Frames that a window borrows on each side, for cross-frame attention."""
+        return int(self.cross_frame)
 
 
 PAPER = Recipe()
@@ -185,6 +199,7 @@ POCKET = Family(
         pacing="even",
         blend="outputs",
         cross_frame=False,
+        gamma=None,
         temperature=1.2,
         repeat_edges=True,
         grain=0.055,
@@ -212,25 +227,21 @@ STABLE_DIFFUSION = Family(
     spare_bytes=5e9,
     channels_last=False,
 )
-FAMILIES = (POCKET, STABLE_DIFFUSION)
-DEFAULTS = {family.name: family.recipe for family in FAMILIES}
-SIZE = {family.name: family.size for family in FAMILIES}
-WINDOW = {family.name: family.window for family in FAMILIES}
 
 
 @dataclass(frozen=True)
 class Brush:
-    sides: tuple[int, ...]  # Its canvases, coarse to fine, each as a square of equal area.
-    touch: float = 1.0  # Multiplies the strength.
-    detail: float = 1.0  # How much of the source's finer detail each later coat starts with.
-    cover: float = 0.6  # How much of the earlier coats it starts with where the source is busy.
+    sides: tuple[int, ...]  # Its resolutions, coarse to fine, each as a square of equal area.
+    strength: float = 1.0  # Multiplies the strength.
+    detail: float = 1.0  # How much of the source's finer detail each finer scale starts with.
+    opacity: float = 0.6  # How much of the coarser scales it starts with where the source is busy.
     profiles: bool = True  # Whether `paint` looks for faces in profile too, which takes time.
 
 
 BRUSHES = {
-    "fine": Brush((512,), touch=0.88, profiles=False),
+    "fine": Brush((512,), strength=0.88, profiles=False),
     "medium": Brush((256, 512)),
-    "broad": Brush((144, 272, 512), detail=0.6, cover=1.0),
+    "broad": Brush((144, 272, 512), detail=0.6, opacity=1.0),
 }
 
 
@@ -251,8 +262,8 @@ class Diffusing(Stylising):
     )
 
     def applied_to(self, preset: Recipe) -> Recipe:
-        dials = {dial.name: getattr(self, dial.name, None) for dial in fields(Recipe)}
-        chosen = {name: value for name, value in dials.items() if value is not None}
+        controls = {field.name: getattr(self, field.name, None) for field in fields(Recipe)}
+        chosen = {name: value for name, value in controls.items() if value is not None}
         return replace(preset, **chosen)
 
 
@@ -262,7 +273,7 @@ class PaintOptions(Diffusing):
 
     def recipe(self, family: Family) -> Recipe:
         preset = family.recipe
-        return self.applied_to(replace(preset, brush=preset.brush or "fine"))
+        return self.applied_to(replace(preset, brush=preset.brush or "fine", every_scale=True))
 
 
 @dataclass(frozen=True)
@@ -304,6 +315,8 @@ class MorphOptions(Diffusing):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.at is not None:  # It may be an array or a tensor.
+            object.__setattr__(self, "at", [float(second) for second in self.at])
         if self.steady and self.cross_frame:
             steady, cross = option_name("steady"), option_name("cross_frame")
             raise ValueError(f"{steady} paints frames singly, and {cross} together; choose one")
@@ -340,7 +353,7 @@ NETWORKS = {
 
 @dataclass(frozen=True)
 class BenchOptions(Common):
-    """Whatever is left as None comes from the profile."""
+    """The flags of `bench`. Whatever is left as None comes from the profile."""
 
     profile: str = option("quick", "A trial, or the paper's protocol.", choices=("quick", "paper"))
     methods: Any = option(

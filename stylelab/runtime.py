@@ -2,6 +2,7 @@
 
 import hashlib
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from torch import Tensor
 from stylelab.options import option_name
 
 HOST = torch.device("cpu")
+LOCK = threading.RLock()  # Threads share the models, the face detector and the random numbers.
 
 
 def console() -> TextIO:
@@ -28,7 +30,7 @@ def smaller() -> str:
 
 
 def pick_device(name: str | torch.device = "auto") -> torch.device:
-    """`auto` is CUDA or else the CPU. Naming a device that is not there is an error.
+    """The named device, which must be there. `auto` is CUDA, or else the CPU.
 
     It is never MPS, where some versions of torch lack our operations or give wrong gradients.
     """
@@ -67,7 +69,7 @@ def mixed_precision(device: torch.device) -> torch.autocast:
 
 @cache
 def constant(values: tuple, device: torch.device) -> Tensor:
-    """Copied to the device once, since a card must stop and wait for each such copy."""
+    """The values as a tensor, made once, since a card must wait for each copy from the host."""
     return torch.tensor(values, device=device)
 
 
@@ -85,19 +87,15 @@ def finite(values: Tensor, remedy: str) -> Tensor:
 
 
 def free_bytes(device: torch.device) -> int:
-    """A card's own memory, with what torch holds in reserve. Other devices use the host's."""
+    """A card's free memory, with what torch holds in reserve. Other devices use the host's."""
     if device.type != "cuda":
         return psutil.virtual_memory().available
     free, _ = torch.cuda.mem_get_info(device)
-    for segment in torch.cuda.memory_snapshot():
-        belongs_to_graph = any(segment["segment_pool_id"])
-        if segment["device"] == device.index and not belongs_to_graph:
-            free += segment["total_size"] - segment["allocated_size"]
-    return free
+    return free + torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
 
 
 def require_memory(needed: float) -> None:
-    """Refuse up front, since Linux kills a process that runs out of memory without a word."""
+    """Raise if the host has fewer bytes free, since Linux would kill us without a word."""
     free = free_bytes(HOST)
     if needed > free:
         raise MemoryError(
@@ -107,14 +105,16 @@ def require_memory(needed: float) -> None:
 
 
 def is_out_of_memory(error: RuntimeError) -> bool:
-    """Only CUDA's allocator has an exception class of its own, so this goes by the message."""
+    """Whether an allocation failed, by the message: only CUDA has an exception class for it."""
     return any(sign in str(error) for sign in ("out of memory", "DefaultCPUAllocator"))
 
 
 @contextmanager
-def explaining_memory_errors() -> Iterator[None]:
+def one_job() -> Iterator[None]:
+    """Wait for any other thread's job, and report a failed allocation as a `MemoryError`."""
     try:
-        yield
+        with LOCK:
+            yield
     except RuntimeError as error:
         if not is_out_of_memory(error):
             raise

@@ -3,10 +3,11 @@ import torch
 
 import stylelab
 from stylelab import check
+from stylelab.api import shuffle
 from stylelab.cli import main
 from stylelab.models.hooks import own_frame
-from stylelab.painting import passes
-from stylelab.runtime import explaining_memory_errors, free_bytes, pick_device
+from stylelab.runtime import free_bytes, one_job, pick_device
+from stylelab.soyo import attention
 
 GPUS = [d for d in ("cuda", "mps") if getattr(torch, d).is_available()]
 NO_GPU = pytest.param("cuda", marks=pytest.mark.skip(reason="needs a GPU"))
@@ -48,7 +49,7 @@ def test_a_missing_device_is_named():
 
 
 def test_running_out_of_memory_suggests_a_smaller_size():
-    with pytest.raises(MemoryError, match="smaller `size`"), explaining_memory_errors():
+    with pytest.raises(MemoryError, match="smaller `size`"), one_job():
         torch.empty(2**60, dtype=torch.uint8)
 
 
@@ -67,7 +68,7 @@ def small_check(monkeypatch, tmp_path):
 
 def test_check_passes_here_and_shows_its_pictures(small_check, tmp_path):
     status, report = small_check()
-    assert status == 0 and report.count("pass  ") == 7 and torch.__version__.split("+")[0] in report
+    assert status == 0 and report.count("pass  ") == 6 and torch.__version__.split("+")[0] in report
     assert stylelab.load_image(tmp_path / "contact_sheet.jpg").std() > 0.1
 
 
@@ -75,20 +76,17 @@ def test_check_fails_on_a_part_that_does_nothing_or_raises(small_check, monkeypa
     def missing(*_, **__):
         raise NotImplementedError("no such operation on this device")
 
-    monkeypatch.setattr(passes, "dialled_injection", lambda *_: own_frame)
-    monkeypatch.setattr(check, "deform", missing)
+    monkeypatch.setattr(attention, "injection", lambda *_, **__: own_frame)
+    monkeypatch.setattr(shuffle, "deform", missing)
     status, report = small_check()
     assert status == 1 and "pass  AdaIN" in report
     assert "FAIL  Injection" in report and "FAIL  deform: NotImplementedError" in report
 
 
-def test_a_cards_free_memory_has_torchs_reserve_but_not_its_graphs(monkeypatch):
-    segments = [
-        {"device": device, "segment_pool_id": pool, "total_size": size, "allocated_size": 1}
-        for device, pool, size in [(0, (0, 0), 21), (0, (0, 3), 300), (1, (0, 0), 4000)]
-    ]
+def test_a_cards_free_memory_has_torchs_reserve(monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (5, 9000))
-    monkeypatch.setattr(torch.cuda, "memory_snapshot", lambda: segments)
+    monkeypatch.setattr(torch.cuda, "memory_reserved", lambda _: 21)
+    monkeypatch.setattr(torch.cuda, "memory_allocated", lambda _: 1)
     assert pick_device() == pick_device("cuda:0") and free_bytes(pick_device()) == 25

@@ -8,14 +8,14 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from stylelab.film import even
-from stylelab.film.renderer import Renderer
-from stylelab.film.windows import OVERLAP, windows
+from stylelab.models.hooks import own_frame
+from stylelab.models.memory import windows
 from stylelab.options import STABLE_DIFFUSION
-from stylelab.painting.coats import Easel
-from stylelab.painting.passes import go_up, steering
+from stylelab.painting.painter import Batch, Painter
 from stylelab.soyo import asdm
-from stylelab.soyo.ddim import sample
-from stylelab.soyo.pipeline import pair_weights
+from stylelab.soyo.attention import cross_frame
+from stylelab.soyo.ddim import invert
+from stylelab.soyo.pipeline import pair_weights, stylise
 from tests.counting import FUSED, Card, card_of, full_size_sd15, weight_bytes
 from tests.oracles import SD15_LAYERS, SD15_SCHEDULE, PlainSoyo
 from tools.timing import DEVICE, compare, seconds
@@ -46,7 +46,7 @@ def terabytes(work: Work) -> float:
 
 
 def sd15_speed() -> None:
-    timed = {"s": partial(seconds, repeats=9)}  # The median call then comes after any capture.
+    timed = {"s": partial(seconds, repeats=9)}
     for unit, cost in (timed if TIMED else {"TFLOP": teraflops, "TB": terabytes}).items():
         against_the_paper(cost, unit)
 
@@ -60,11 +60,10 @@ def against_the_paper(cost: Callable[[Work], float], unit: str) -> None:
 
     @cache
     def step_costs(count: int, video: bool) -> tuple[float, float]:
-        how = replace(RECIPE, steps=1, cross_frame=video)
-        content, style = go_up(model, z[:count], how, video), go_up(model, z[:1], how)
-        steered = steering(model, content, [style, style], weights[:count], how)
-        down = partial(sample, model, content, *steered)
-        return cost(partial(go_up, model, z[:count], how, video)), cost(lambda: list(down()))
+        attention = cross_frame if video else own_frame
+        up = partial(invert, model, z[:count], [1], attention)
+        styles = [invert(model, z[:1], [1])] * 2
+        return cost(up), cost(partial(stylise, model, up(), styles, weights[:count], attention))
 
     plain, steps = PlainSoyo(model.unet, SD15_SCHEDULE, model.prompt, SD15_LAYERS, 1), RECIPE.steps
     content, style = plain.invert(z, True), plain.invert(z[:1], False)
@@ -75,7 +74,7 @@ def against_the_paper(cost: Callable[[Work], float], unit: str) -> None:
     rounds = even.ROUGH, even.PROBES - even.ROUGH
     probes = even.PROBE_STEPS * sum(step_costs(count, False)[1] for count in rounds)
     for window in (STABLE_DIFFUSION.window, FRAMES):
-        spans = [len(w.span) for w in windows(FRAMES, window, OVERLAP)]
+        spans = [span.stop - span.start for span, _ in windows(FRAMES, window, RECIPE.overlap)]
         frames = steps * sum(sum(step_costs(count, True)) for count in spans)
         name = f"SD 1.5, {FRAMES} frames, window {window}"
         compare(name, frames + probes + together, theirs, "plain transcription", unit)
@@ -83,13 +82,14 @@ def against_the_paper(cost: Callable[[Work], float], unit: str) -> None:
 
 def sd15_memory() -> None:
     """A whole window of 16:9 between two styles, from pixels to pixels, on a card of 7 GB."""
-    count, steps = STABLE_DIFFUSION.window + 2 * OVERLAP, 2
+    count, steps = STABLE_DIFFUSION.window + 2 * RECIPE.overlap, 2
     with torch.device("meta"):
         model = full_size_sd15()
-        paintings, frames = list(torch.rand(2, 3, 512, 910)), torch.rand(count, 3, 512, 910)
-    renderer = Renderer(Easel(model, replace(RECIPE, steps=steps)), paintings)
+        frames = torch.rand(count, 3, 512, 910)
+    paintings = list(torch.rand(2, 3, 512, 910))
+    painter = Painter(model, replace(RECIPE, steps=steps), paintings)
     with card_of(7e9, model) as card:
-        renderer(frames, pair_weights(torch.linspace(0, 1, count)))
+        painter.paint(Batch(frames, pair_weights(torch.linspace(0, 1, count))))
     records = card.host_peak * RECIPE.steps / steps
     print(
         f"SD 1.5, {count} frames of 910 x 512: weights {weight_bytes(model) / 1e9:.1f} GB and "

@@ -1,29 +1,26 @@
-"""Paint every photo with every painting, losing nothing to one bad file."""
+"""Name, write and show the results of many photos and paintings, losing none to a bad file."""
 
 import os
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from torch import Tensor
 from tqdm import tqdm
 
-from stylelab.api.pictures import PaintResult, paint_photo, read_painting, read_photo, set_up
+from stylelab.api.result import PaintResult
 from stylelab.media import images, sheets
 from stylelab.media.clips import picture_files
 from stylelab.media.files import FOLDER, PathLike, check_output, kind_of
 from stylelab.media.images import ImageSource
-from stylelab.media.masks import load_mask
 from stylelab.media.pixels import to_tensor
 from stylelab.options import PaintOptions
 from stylelab.runtime import console
 
 T = TypeVar("T")
-Named = dict[str, ImageSource]
 
 SHEET = "contact_sheet.jpg"
 LONGEST_STEM = 110  # Bytes. Two must fit in one file name.
@@ -55,13 +52,28 @@ class Gallery:
             tqdm.write(f"stylelab: skipped {message}", sys.stderr)
             return None
 
-    def keep(self, name: str, result: PaintResult, folder: Path | None, force: bool) -> None:
-        if folder is None:
-            self.pictures[name] = result
-            return
-        self.paths[name] = result.save(folder / f"{name}.jpg", force)
-        if result.alpha is not None:  # A JPEG cannot hold transparency.
-            result.save(folder / f"{name}.png", force)
+    def collect(
+        self, pairs: Iterable, names: list[str], folder: Path | None, chosen: PaintOptions
+    ) -> Self:
+        """Keep or write each (name, result, painting) as it comes, and make the contact sheet."""
+        cells, side, hidden = {}, sheets.cell_side(len(names)), not chosen.progress
+        shown = tqdm(pairs, "paint", len(names), leave=False, file=console(), disable=hidden)
+        for name, result, painting in shown:
+            if folder is None:
+                self.pictures[name] = result
+            else:
+                self.paths[name] = result.save(folder / f"{name}.jpg", chosen.force)
+            if folder and result.alpha is not None:  # A JPEG cannot hold transparency.
+                result.save(folder / f"{name}.png", chosen.force)
+            cells[name] = sheets.with_insets(sheets.thumbnail(result.with_alpha(), side), painting)
+        if not cells:
+            raise ValueError(f"nothing could be painted: {self.skipped[0]}")
+        in_order = [(name, cells[name]) for name in names if name in cells]
+        styles_used = len({name.rpartition("__")[2] for name in cells})
+        self.sheet = to_tensor(sheets.contact_sheet(in_order, styles_used))
+        if folder:
+            images.save_image(self.sheet, folder / SHEET, chosen.force)
+        return self
 
 
 def is_folder(source: object) -> bool:
@@ -82,7 +94,7 @@ def listed(sources: Any) -> list[ImageSource]:
     return found
 
 
-def by_name(sources: Sequence[ImageSource]) -> Named:
+def by_name(sources: Sequence[ImageSource]) -> dict[str, ImageSource]:
     """Each by its file's stem, or its number. Namesakes, as a.heic and a.jpg are, get -2, -3..."""
     named, taken = {}, Counter[str]()
     for number, source in enumerate(sources, 1):
@@ -96,9 +108,13 @@ def by_name(sources: Sequence[ImageSource]) -> Named:
     return named
 
 
-def check_folder(output: PathLike, names: list[str], force: bool, inputs: Sequence[str]) -> Path:
+def check_folder(
+    output: PathLike, photo: Any, names: list[str], force: bool, inputs: tuple
+) -> Path:
     """Raise now what writing any of the results would raise later."""
     folder = Path(output).expanduser()
+    if is_folder(photo) and folder.is_dir() and folder.samefile(Path(photo).expanduser()):
+        raise FileExistsError(f"{output}: holds the photos; choose another output")
     if folder.is_file() or (kind_of(output) != FOLDER and kind_of(output) in images.SUFFIXES):
         raise ValueError(f"{output}: several pictures need a folder as their output")
     if len({name.casefold() for name in names}) < len(names):
@@ -108,52 +124,3 @@ def check_folder(output: PathLike, names: list[str], force: bool, inputs: Sequen
     for file in [SHEET, *existing]:
         check_output(folder / file, images.SUFFIXES, force, inputs)
     return folder
-
-
-def each_pair(
-    photos: Named, styles: Named, chosen: PaintOptions, inputs: tuple[str, ...], gallery: Gallery
-) -> Iterator[tuple[str, PaintResult, Tensor]]:
-    """Each result's name, the result and its painting. One painting is inverted at a time."""
-    easel, readable = set_up(chosen), dict(photos)
-    for style_name, style_source in styles.items():
-        painting = gallery.read(read_painting, style_source)
-        if painting is None:
-            continue
-        style = easel.style(painting)
-        for photo_name, source in list(readable.items()):
-            photo = gallery.read(partial(read_photo, chosen=chosen), source)
-            if photo is None:
-                del readable[photo_name]
-                continue
-            result = paint_photo(easel, photo, style, chosen.seed, inputs)
-            yield f"{photo_name}__{style_name}", result, painting
-
-
-def paint_all(
-    photo_list: Sequence[ImageSource],
-    style_list: Sequence[ImageSource],
-    output: PathLike | None,
-    chosen: PaintOptions,
-) -> Gallery:
-    photos, styles = by_name(photo_list), by_name(style_list)
-    names = [f"{photo}__{style}" for photo in photos for style in styles]
-    inputs = images.file_names([*photo_list, *style_list, chosen.mask])
-    if chosen.mask is not None:  # A broken mask is not the photos' fault.
-        load_mask(chosen.mask, images.image_shape(chosen.mask))
-    folder = None if output is None else check_folder(output, names, chosen.force, inputs)
-    gallery, cells = Gallery(), {}
-    side = sheets.cell_side(len(names))
-    pairs = each_pair(photos, styles, chosen, inputs, gallery)
-    for name, result, painting in tqdm(
-        pairs, "paint", len(names), leave=False, file=console(), disable=not chosen.progress
-    ):
-        gallery.keep(name, result, folder, chosen.force)
-        cells[name] = sheets.with_insets(sheets.thumbnail(result.with_alpha(), side), painting)
-    if not cells:
-        raise ValueError(f"nothing could be painted: {gallery.skipped[0]}")
-    in_order = [(name, cells[name]) for name in names if name in cells]
-    styles_used = len({name.rpartition("__")[2] for name in cells})
-    gallery.sheet = to_tensor(sheets.contact_sheet(in_order, styles_used))
-    if folder:
-        images.save_image(gallery.sheet, folder / SHEET, chosen.force)
-    return gallery

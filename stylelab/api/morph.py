@@ -1,18 +1,19 @@
 """`stylelab.morph`: from files to a film and back."""
 
+import shutil
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
+from math import ceil
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor
 
-from stylelab.api.pictures import PAINTING_SIZE
+import stylelab
+from stylelab.api.paint import PAINTING_SIZE
 from stylelab.api.result import MorphResult
-from stylelab.api.room import choose_model, fitting_window, require_room
-from stylelab.film.progress import announcement, showing_progress
-from stylelab.film.renderer import Renderer
+from stylelab.film.progress import painted_count, with_progress
 from stylelab.film.resume import Checkpoints
 from stylelab.film.stream import Film, working_shape
 from stylelab.film.timeline import linear_positions, unpaced
@@ -24,15 +25,21 @@ from stylelab.media.images import ImageSource
 from stylelab.media.masks import open_masks
 from stylelab.media.pixels import from_levels, on_white
 from stylelab.media.timing import FPS
-from stylelab.models.loading import load_backbone
-from stylelab.ops.resize import Shape, cover, scaled
-from stylelab.options import LARGEST_FILM, STABLE_DIFFUSION, MorphOptions, option_name
+from stylelab.models.loading import dtype_of, load_backbone
+from stylelab.models.memory import Budget
+from stylelab.models.stable_diffusion import SD15_BYTES
+from stylelab.ops.resize import Shape, area_of, cover, scaled
+from stylelab.options import LARGEST_FILM, PAPER, STABLE_DIFFUSION, MorphOptions, option_name
 from stylelab.painting.bars import picture_in
-from stylelab.painting.canvases import canvases
-from stylelab.painting.coats import Easel
 from stylelab.painting.faces import find_faces
-from stylelab.runtime import console, explaining_memory_errors, pick_device
+from stylelab.painting.painter import Painter
+from stylelab.painting.pyramid import resolutions
+from stylelab.runtime import one_job, pick_device, smaller, source_digest
 
+HELD_FRAMES = 80  # About how many wait in a film's stages.
+HELD_BYTES = 10  # Of memory, for each pixel of those.
+KEPT_BYTES = 3  # For each pixel of every frame, when there is no output to write it to.
+DISK_BYTES = 4  # For each pixel that is painted, until the film is whole.
 LONGEST_STILL = 86_400  # Seconds that `at` may make a still last.
 LATE = 0.5  # Seconds by which `at` may overrun a clip.
 
@@ -56,19 +63,21 @@ def frame_shape(clip: Clip, chosen: MorphOptions, at_most: int) -> Shape:
     return scaled(clip.shape, chosen.size or min(at_most, *clip.shape))
 
 
-def faces_in(clip: Clip, easel: Easel) -> Tensor | None:
-    """Only a still's: in a video the detector would come and go, and the face flicker."""
-    if not (clip.still and easel.recipe.brush):
-        return None
-    image = on_white(next(clip.frames()))
-    picture = picture_in(image).crop(image) if easel.recipe.footage else image
-    return find_faces(picture).to(easel.backbone.device)
+def choose_model(shape: Shape, chosen: MorphOptions) -> PathLike:
+    """`auto` is pocket, except for the paper's method on a card with room for the paper's model."""
+    device = pick_device(chosen.device)
+    if chosen.model != "auto" or chosen.preset != "paper" or device.type != "cuda":
+        return chosen.model
+    dtype, steps = dtype_of(chosen.precision, device), chosen.steps or PAPER.steps
+    weights = SD15_BYTES * dtype.itemsize / torch.float16.itemsize
+    # What torch holds already may be this very model, from a last call.
+    promised = max(0, weights - torch.cuda.memory_allocated(device))
+    budget = Budget(STABLE_DIFFUSION, device, dtype, area_of(shape), steps, promised)
+    return "sd15" if budget.fits(1 + 2 * PAPER.overlap) else "pocket"
 
 
-def prepare(
-    source: ClipSource, styles: Sequence[ImageSource], path: Path | None, chosen: MorphOptions
-) -> Film:
-    """Read and check every input, the quick ones first."""
+def prepare(source: ClipSource, styles: Sequence, chosen: MorphOptions, in_memory: bool) -> Film:
+    """Read and check every input, the quick ones first, and fit the window to the memory."""
     pick_device(chosen.device)
     clip = open_source(source, chosen)
     linear_positions(clip.times[:-1], len(styles), chosen.at)
@@ -78,23 +87,37 @@ def prepare(
 
     name = choose_model(frame_shape(clip, chosen, STABLE_DIFFUSION.size), chosen)
     backbone = load_backbone(name, chosen.device, chosen.precision)
-    family, recipe = backbone.family, chosen.recipe(backbone.family)
+    family, recipe, count = backbone.family, chosen.recipe(backbone.family), len(clip)
     shape = frame_shape(clip, chosen, LARGEST_FILM if recipe.footage else family.size)
-    clip, easel = replace(clip, shape=shape), Easel(backbone, recipe)
-    working = working_shape(shape, recipe, family)
-    finest = max(working, canvases(recipe.brush, working)[-1])
-    paintings = [cover(painting, finest) for painting in paintings]
-    renderer = Renderer(easel, paintings, chosen.seed, faces_in(clip, easel))
-    model = backbone.name, str(backbone.prompt.dtype), backbone.unet.conv_out.weight
-    how = recipe, chosen.seed, working, renderer.faces
-    checkpoints = Checkpoints(path, *model, *how, *paintings)
-    film = Film(clip, renderer, chosen.window or family.window, masks, checkpoints)
-    film.window = fitting_window(film, path)
-    require_room(film, path)
+    clip, working = replace(clip, shape=shape), working_shape(shape, recipe, family)
+    finest = resolutions(recipe, working)[-1]
+    held = HELD_BYTES * min(count, HELD_FRAMES) + (KEPT_BYTES * count if in_memory else 0)
+    budget = backbone.budget(finest, recipe.steps)
+    window = budget.window(chosen.window or family.window, count, recipe, held * area_of(shape))
+
+    paintings = [cover(painting, max(working, finest)) for painting in paintings]
+    timeline = unpaced(clip.times[:-1], paintings, chosen.at)
+    film = Film(clip, Painter(backbone, recipe, paintings, chosen.seed), timeline, window, masks)
+    if clip.still and recipe.brush:  # In a video a detection would come and go, and flicker.
+        image = on_white(next(clip.frames()))
+        film.faces = find_faces(picture_in(image).of(image) if recipe.footage else image)
     return film
 
 
-@explaining_memory_errors()
+def resumable(film: Film, path: Path) -> Checkpoints:
+    """Give the film its checkpoints, or refuse it if the disk has no room for them."""
+    painter = film.painter
+    code = stylelab.__version__, source_digest(), painter.backbone.fingerprint()
+    how = painter.recipe, painter.seed, film.working, film.faces
+    film.checkpoints = Checkpoints(path, *code, *how, *painter.paintings)
+    disk = DISK_BYTES * area_of(film.working) * painted_count(film)
+    disk -= film.checkpoints.credited_bytes()
+    if disk > shutil.disk_usage(path.parent).free:
+        raise OSError(f"{path}: the work needs {ceil(disk / 1e6):,} MB of free disk; {smaller()}")
+    return film.checkpoints
+
+
+@one_job()
 @torch.no_grad()
 def morph(
     source: ClipSource,
@@ -114,20 +137,15 @@ def morph(
     sources, masks = images.one_or_several(source), images.one_or_several(chosen.mask)
     inputs = images.file_names([*sources, *paintings, *masks])
     path = None if output is None else check_output(output, KINDS, chosen.force, inputs)
-    film = prepare(source, paintings, path, chosen)
-    clip, model = film.clip, film.renderer.easel.backbone.name
-    if output is not None:
-        check_encodable(clip, output)
-    timeline = unpaced(clip.times[:-1], film.renderer.paintings, chosen.at)
-    if chosen.progress:
-        print(announcement(film, timeline), file=console())
-    with film.checkpoints.until_done(), showing_progress(film, timeline, chosen.progress) as count:
-        timeline, frames = film.run(timeline)
-        if output is None:
-            kept = list(count(frames))
-            clip = replace(clip, read=lambda _: map(from_levels, kept))
+    film = prepare(source, paintings, chosen, in_memory=path is None)
+    with closing(with_progress(film) if chosen.progress else film.frames()) as frames:
+        if output is None or path is None:
+            kept = list(frames)
+            clip = replace(film.clip, read=lambda _: map(from_levels, kept))
         else:
-            workspace = film.checkpoints.folder
-            save_video(map(from_levels, count(frames)), clip, output, chosen.force, workspace)
-            clip = open_clip(output, frames=len(clip))
-    return MorphResult(clip, timeline.positions.tolist(), model, path, inputs)
+            check_encodable(film.clip, output)
+            with resumable(film, path).until_done() as workspace:
+                save_video(map(from_levels, frames), film.clip, output, chosen.force, workspace)
+            clip = open_clip(output, frames=len(film.clip))
+    positions = film.timeline.positions.tolist()
+    return MorphResult(clip, positions, film.painter.backbone.name, path, inputs)

@@ -47,6 +47,13 @@ class Picture:
 
 
 @dataclass(frozen=True, repr=False)
+class PaintResult(Picture):
+    image: Tensor
+    alpha: Tensor | None = None
+    inputs: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, repr=False)
 class MorphResult:
     clip: Clip
     positions: list[float]  # For each frame: 0 is the first style, 1 the second, and so on.

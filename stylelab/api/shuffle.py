@@ -22,7 +22,7 @@ from stylelab.ops.resize import area_of, cover, resize, scaled, shape_of, shrunk
 from stylelab.ops.warp import field_from_indices, warp
 from stylelab.options import ShuffleOptions, option_name
 from stylelab.pixelshuffler.deform import deform
-from stylelab.runtime import console, explaining_memory_errors, pick_device, require_memory
+from stylelab.runtime import console, one_job, pick_device, require_memory
 from stylelab.shuffling.patch import patch, zoom_of
 from stylelab.shuffling.polish import polish
 from stylelab.shuffling.sort import match_ranks, sort
@@ -103,7 +103,7 @@ METHODS = {
 }
 
 
-@explaining_memory_errors()
+@one_job()
 @torch.no_grad()
 def shuffle(
     content: ImageSource, style: ImageSource, output: PathLike | None = None, **options: Any

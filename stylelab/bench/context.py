@@ -6,20 +6,16 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from stylelab.bench.baselines import STYLEID
+from stylelab.bench.baselines import LAYERS
 from stylelab.models.backbone import Backbone
+from stylelab.models.hooks import Policy, own_frame
 from stylelab.models.loading import load_backbone
-from stylelab.options import Recipe
-from stylelab.painting.passes import go_up
 from stylelab.runtime import clock, digest
+from stylelab.soyo import ddim
 from stylelab.soyo.ddim import Inversion
 
 KEPT_BYTES = 6e9  # Of inversions; about ten of Stable Diffusion's at 512 px.
 KEPT_COUNT = 100  # However small they are.
-
-
-def bytes_of(inversion: Inversion) -> int:
-    return sum(tokens.nbytes for tokens in inversion.tokens.values())
 
 
 class SharedInversions:
@@ -30,21 +26,21 @@ class SharedInversions:
         self.saved_seconds = 0.0
 
     def __call__(
-        self, model: Backbone, images: Tensor, recipe: Recipe, video: bool = False
+        self, model: Backbone, images: Tensor, timesteps: list[int], attention: Policy, _: int
     ) -> Inversion:
-        video = video and recipe.cross_frame and len(images) > 1
-        key = digest(images, recipe.steps, video, model.prompt.dtype)
+        """`ddim.invert`, which records enough layers for every row."""
+        together = attention is not own_frame and len(images) > 1
+        key = digest(images, timesteps, together, model.prompt.dtype)
         if key in self.known:
             inversion, seconds = self.known.pop(key)
             self.saved_seconds += seconds
         else:
             start = clock(model.device)
-            enough_for_all = Recipe(recipe.steps, layers=STYLEID.layers)
-            inversion = go_up(model, images, enough_for_all, video)
+            inversion = ddim.invert(model, images, timesteps, attention, LAYERS)
             seconds = clock(model.device) - start
         self.known[key] = inversion, seconds
-        room = min(KEPT_COUNT, KEPT_BYTES * len(images) / bytes_of(inversion))
-        while len(self.known) > room:
+        size = sum(tokens.nbytes for tokens in inversion.tokens.values()) / len(images)
+        while len(self.known) > min(KEPT_COUNT, KEPT_BYTES / size):
             del self.known[next(iter(self.known))]
         return inversion
 

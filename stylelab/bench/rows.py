@@ -16,14 +16,12 @@ from stylelab.api.paint import paint
 from stylelab.api.shuffle import shuffle
 from stylelab.bench.baselines import dual_efdm, styleid
 from stylelab.bench.context import Context
-from stylelab.film.renderer import Renderer
 from stylelab.film.stream import Film
 from stylelab.film.timeline import unpaced
 from stylelab.media.clips import open_clip
 from stylelab.media.pixels import from_levels
 from stylelab.options import PAPER, Recipe
-from stylelab.painting.coats import Easel
-from stylelab.painting.passes import go_up
+from stylelab.painting.painter import Painter
 from stylelab.pixelshuffler.deform import deform
 from stylelab.soyo.adain import dual_adain
 from stylelab.soyo.pipeline import pair_weights
@@ -102,11 +100,10 @@ def linear_weights(frames: Tensor) -> Tensor:
 def filmed(context: Context, frames: Tensor, styles: Tensor, recipe: Recipe, count: int) -> Tensor:
     """What `morph` makes, with the whole clip as one window."""
     clip = open_clip(frames.cpu().squeeze(0), frames=count)
-    # Only the paper's schedule is shared; a brush's inversions are quick, and its own.
-    easel = Easel(context.model, recipe, go_up if recipe.brush else context.invert)
-    film = Film(clip, Renderer(easel, list(styles), context.settings["seed"]), window=count)
-    _, results = film.run(unpaced(clip.times[:-1], list(styles)))
-    return from_levels(torch.stack(list(results))).to(context.device)
+    shared = None if recipe.brush else context.invert  # A brush inverts at its own scales.
+    painter = Painter(context.model, recipe, list(styles), context.settings["seed"], shared)
+    film = Film(clip, painter, unpaced(clip.times[:-1], list(styles)), window=count)
+    return from_levels(torch.stack(list(film.frames()))).to(context.device)
 
 
 def soyo(context: Context, frames: Tensor, styles: Tensor, **changes: Any) -> Tensor:

@@ -12,7 +12,7 @@ SPREAD = 0.7  # Levels. A pixel counts this far around its own colour.
 
 
 def memberships(values: Tensor) -> Tensor:
-    """(pixels, LEVELS). The tails are long, so that a colour never seen takes after its nearest."""
+    """Each pixel's weight at each level. With long tails, a new colour takes its nearest."""
     distances = values[:, None] * (LEVELS - 1) - torch.arange(LEVELS, device=values.device)
     return (1 + (distances / SPREAD).square()) ** -3
 

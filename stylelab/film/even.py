@@ -14,6 +14,7 @@ from stylelab.runtime import mixed_precision
 ROUGH, CLOSE = 5, 9  # Previews in the first and the second measurement, which share their ends.
 PROBES = ROUGH + CLOSE - 2
 PROBE_STEPS = 10  # The most diffusion steps that a preview is given.
+CURVE_POINTS = 257  # Enough that straight lines between them pass for the smooth curve.
 SCALES = (1, 2, 4)  # Shrinking a frame shows a shallow network what a deep one would see.
 CREEP = 1e-3  # The share of the change that is credited to alpha itself, so the curve never stalls.
 TINY = 1e-9  # The same, for two styles that look exactly alike.

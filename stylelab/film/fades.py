@@ -1,19 +1,16 @@
-"""Keep a fade a fade.
+"""Measure a fade and undo it before the painting, so that it can be done again to the result.
 
-AdaIN gives every frame the painting's brightness and contrast, however dim it was. So a fade is
-measured and undone before the painting, and then done again to the result.
+AdaIN gives every frame the painting's brightness and contrast, however dim it was.
 """
 
 import math
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise, takewhile
+from itertools import islice, pairwise, takewhile
 from statistics import median
 
-from torch import Tensor
-
-from stylelab.film.frames import Fade, Frame, looking_ahead
+from stylelab.film.frames import Fade, Frame
 
 AHEAD = 48  # Frames that are read early, to see how bright a fade-in will get.
 BEHIND = 600  # Frames whose light is remembered, to know how bright a fade-out was.
@@ -39,17 +36,14 @@ class Light:
         return self.contrast < EMPTY and self.mean > NEAR_WHITE
 
 
-def contrast_of(image: Tensor) -> float:
-    return float(image.flatten(1).std(1, correction=0).mean())
-
-
 def light_of(frame: Frame) -> Light:
-    return Light(float(frame.image.mean()), contrast_of(frame.image), frame.motion is None)
+    contrast = frame.image.flatten(1).std(1, correction=0).mean()
+    return Light(float(frame.image.mean()), float(contrast), frame.motion is None)
 
 
 def share_kept(before: Light, after: Light, veil: float) -> float:
-    """A fade scales the contrast and the distance to the veil alike. Other changes seldom do, so
-    this is whichever changed less, and 1 if they disagree."""
+    """The smaller change, of the contrast and of the distance to the veil; 1 if they disagree.
+    A fade scales the two alike, and other changes seldom do."""
     distance = (abs(after.mean - veil) + FLOOR) / (abs(before.mean - veil) + FLOOR)
     contrast = (after.contrast + FLOOR) / (before.contrast + FLOOR)
     return median([distance, contrast, 1])
@@ -88,7 +82,9 @@ def exposure_now(past: Sequence[Light], future: Sequence[Light]) -> tuple[float,
 def unfaded(frames: Iterable[Frame]) -> Iterator[Frame]:
     """Each frame as it would be without its fade, which it takes note of."""
     past: deque[Light] = deque(maxlen=BEHIND)
-    for queue in looking_ahead(((frame, light_of(frame)) for frame in frames), AHEAD):
+    lit = ((frame, light_of(frame)) for frame in frames)
+    queue = deque(islice(lit, AHEAD + 1))
+    while queue:
         frame, light = queue[0]
         past.append(light)
         exposure, veil = exposure_now(past, [light for _, light in queue])
@@ -96,3 +92,5 @@ def unfaded(frames: Iterable[Frame]) -> Iterator[Frame]:
         blankness = math.exp(-((light.contrast / BLANK) ** 2))
         fade = Fade(exposure, veil, blankness)
         yield replace(frame, image=image.clamp(0, 1), fade=fade)
+        queue.popleft()
+        queue.extend(islice(lit, 1))

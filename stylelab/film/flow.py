@@ -10,8 +10,8 @@ from torch import Tensor
 
 from stylelab.media.pixels import to_levels
 from stylelab.ops.resize import local_mean, resize, shape_of, within
+from stylelab.ops.statistics import luma
 from stylelab.ops.warp import coordinates, warp
-from stylelab.painting.palette import luma
 
 SIDE = 256  # Motion is found on frames of this square's area, and all pixels below are theirs.
 SMALLEST = 32  # DIS needs this many pixels a side.
@@ -23,7 +23,7 @@ FEWEST = 8  # Textured places that a fit needs.
 FIT = 1.0  # Pixels by which a place may miss the camera's motion, and still be scenery.
 SPAN = 0.5  # Of the frame's width. Anything narrower is a subject, and not the scenery.
 TRIPOD = 0.1  # Pixels. A camera that moves less is standing still.
-NEIGHBOURHOOD = 9  # Pixels a side over which the camera's motion is judged against the flow.
+NEIGHBOURHOOD = 9  # Pixels a side over which the camera's motion is compared with the flow.
 HANDICAP, MARGIN = 1.1, 0.002  # The flow must match better by this factor and this much more.
 HANDOVER = 5  # Pixels over which the one gives way to the other.
 FAR_ABOVE = 2.0  # Times a bound. Going further only gives numbers so small that they are slow.
@@ -35,12 +35,12 @@ class Track:
     """The way from one frame to another: `warp(other, field)` looks like the first."""
 
     field: Tensor
-    visible: Tensor  # (1, h, w): 1 where the other frame shows the same place, and 0 where not.
+    visible: Tensor  # The occlusion mask, (1, h, w): 1 where the other frame shows the same place.
 
     def then(self, onward: "Track") -> "Track":
         """On from the other frame to a third."""
-        fetched = warp(torch.cat([onward.field, onward.visible]), self.field)
-        return Track(self.field + fetched[:2], self.visible * fetched[2:])
+        warped = warp(torch.cat([onward.field, onward.visible]), self.field)
+        return Track(self.field + warped[:2], self.visible * warped[2:])
 
 
 @dataclass(frozen=True)
@@ -102,8 +102,8 @@ def mismatch(image: Tensor, other: Tensor, side: int) -> Tensor:
 
 
 def find_flow(image: Tensor, other: Tensor) -> Tensor:
-    """DIS can only guess in a blank sky, and drags a halo around a subject. So wherever the
-    camera's motion explains the picture as well, it is taken instead."""
+    """The field that warps `other` onto `image`: DIS, or the camera's motion wherever that fits as
+    well. DIS can only guess in a blank sky, and drags a halo around a subject."""
     flow = dis_flow(image, other)
     camera = camera_flow(image, flow)
     by_flow = mismatch(image, warp(other, flow), NEIGHBOURHOOD)
@@ -113,7 +113,7 @@ def find_flow(image: Tensor, other: Tensor) -> Tensor:
 
 
 def track(there: Tensor, back: Tensor) -> Track:
-    """A place is hidden in the other frame if it lies outside, or if the flow does not return."""
+    """A flow with its occlusion mask: a place is hidden if it leaves, or does not return."""
     height, width = shape_of(there)
     x, y = coordinates(there) + there
     inside = (x > -0.5) & (x < width - 0.5) & (y > -0.5) & (y < height - 0.5)

@@ -1,17 +1,21 @@
-"""What passes from each stage of a film to the next."""
+"""Read a clip as a stream of frames, each linked to the last by its motion, except across a cut."""
 
-from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from itertools import islice
-from typing import NamedTuple, Protocol, TypeVar
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
+import torch
 from torch import Tensor
 
-from stylelab.film.flow import Motion
-from stylelab.painting.bars import Box
+from stylelab.film.flow import Motion, find_motion, mismatch, thumbnail, track
+from stylelab.ops.resize import Crop
+from stylelab.ops.warp import warp
 
-T = TypeVar("T")
+NOISE = 0.01  # Contrast that even a blank frame has.
+STEEPEST = 2  # The most that a fade changes the contrast in one frame, as a factor.
+ALIKE = 0.3  # Of the frame's contrast. A place that differs by less after warping was followed.
+NEIGHBOURHOOD = 5  # Pixels a side over which that is measured.
+FOLLOWED = 0.15  # If a smaller share of the frame can be followed, there was a cut.
 
 
 class Fade(NamedTuple):
@@ -24,38 +28,38 @@ class Fade(NamedTuple):
 class Frame:
     number: int
     source: Tensor  # As it was read, in bytes, with a fourth channel if it is partly transparent.
-    box: Box  # The part of it that is picture, and not black bars.
+    crop: Crop  # The part of it that is picture, and not black bars.
     image: Tensor  # What the stages so far have made of that part, at the working size.
     motion: Motion | None = None  # Since the last frame. There is none at the start of a shot.
     fade: Fade = Fade()
 
 
-def looking_ahead(items: Iterable[T], count: int) -> Iterator[deque[T]]:
-    """For each item, a queue that starts with it and holds up to `count` more."""
-    items = iter(items)
-    queue = deque(islice(items, count))
-    while True:
-        queue.extend(islice(items, 1))
-        if not queue:
-            return
-        yield queue
-        queue.popleft()
+def motion_between(image: Tensor, last: Tensor) -> Motion | None:
+    """The flow each way, or None at a cut. Exposures are matched first, in case of a fade."""
+    contrast = image.std(correction=0)
+    gain = (contrast + NOISE) / (last.std(correction=0) + NOISE)
+    last = (last - last.mean()) * gain.clamp(1 / STEEPEST, STEEPEST) + image.mean()
+    motion = find_motion(image, last)
+    error = mismatch(image, warp(last, motion.back.field), NEIGHBOURHOOD)
+    followed = (error < ALIKE * contrast + NOISE) * motion.back.visible
+    return motion if followed.mean() >= FOLLOWED else None
 
 
-def peek(items: Iterable[T], index: int) -> tuple[T, Iterator[T]]:
-    """An item from further on, and then all the items, each still read only once."""
-    queues = looking_ahead(items, index)
-    first = next(queues)
-
-    def every_item() -> Iterator[T]:
-        yield first[0]
-        for queue in queues:
-            yield queue[0]
-
-    return first[-1], every_item()
+def with_motion(frames: Iterable[Frame]) -> Iterator[Frame]:
+    last, last_crop = None, None
+    for frame in frames:
+        small = thumbnail(frame.image)
+        if last is not None and frame.crop == last_crop:
+            frame = replace(frame, motion=motion_between(small, last))
+        last, last_crop = small, frame.crop
+        yield frame
 
 
-class Render(Protocol):
-    def __call__(self, frames: Tensor, weights: Tensor, /, *grains: Tensor) -> Tensor:
-        """N results for (N, 3, H, W) frames and (N, styles) weights. A lone frame is given every
-        row. `grains` take the place of the seed's, on the canvases of their shapes."""
+def standing_still(frames: Iterable[Frame]) -> Iterator[Frame]:
+    """`with_motion` for a still, which need not be searched."""
+    motion = None
+    for frame in frames:
+        yield replace(frame, motion=motion)
+        if motion is None:
+            nowhere = torch.zeros_like(thumbnail(frame.image)[:2])
+            motion = Motion(track(nowhere, nowhere), track(nowhere, nowhere))

@@ -17,10 +17,10 @@ LONGEST = 6  # Frames from one key frame to the next.
 ADVANCE = 0.25  # The most of a transition that may pass between two.
 STILL_ADVANCE = 0.1  # The same in a still, where no motion hides that the rest are cross-faded.
 SOFTENING = 3  # Pixels a side. Finer differences come from the warp, and are overlooked.
-NEIGHBOURHOOD = 3  # Pixels a side over which a difference is judged.
+NEIGHBOURHOOD = 3  # Pixels a side over which a difference is measured.
 CLOSE = 0.06  # A place that differs by less from a key frame has been followed well.
 WRONG = 0.15  # One that differs by more is another thing altogether.
-FEATHER = 0.06  # Of the frame's side: the margin over which a key frame's trust falls to nothing.
+FEATHER = 0.06  # Of the frame's side: the margin over which an occlusion mask falls to nothing.
 SHORTER = 0.7  # A span that is too long is tried again at this share of its length.
 UNSEEN = 0.02  # The share of a frame that may be shown by neither of its key frames.
 
@@ -30,7 +30,7 @@ class View:
     """A key frame, as another frame sees it. The maps are of the flow's small size."""
 
     field: Tensor
-    trust: Tensor  # 1 where the key frame shows the very same place, and 0 where it may not.
+    visible: Tensor  # The occlusion mask: 1 where the key frame shows the very same place.
     wrong: Tensor  # 1 where it plainly shows something else.
 
 
@@ -48,7 +48,7 @@ def softened(frame: Frame) -> Tensor:
 
 
 def inwardness(image: Tensor) -> Tensor:
-    """0 at the edge, rising to 1. Or a pan would leave a seam wherever a key frame had ended."""
+    """A ramp from 0 at the edge to 1. Or a pan would leave a seam where a key frame had ended."""
     height, width = shape_of(image)
     x, y = coordinates(image)
     to_edge = torch.stack([x, width - 1 - x, y, height - 1 - y]).amin(0, keepdim=True)
@@ -56,7 +56,7 @@ def inwardness(image: Tensor) -> Tensor:
 
 
 def views(key: Frame, frames: Sequence[Frame], steps: Sequence[Track]) -> list[View]:
-    """`frames` lead away from the key frame, and each has its step towards it."""
+    """How each frame sees the key frame. They lead away from it, each with its step back."""
     shown = softened(key)
     shown = torch.cat([shown, inwardness(shown)])
     found = []
@@ -65,8 +65,8 @@ def views(key: Frame, frames: Sequence[Frame], steps: Sequence[Track]) -> list[V
         so_far = step if so_far is None else step.then(so_far)
         moved, inward = warp(shown, so_far.field).split(3)
         error = mismatch(softened(frame), moved, NEIGHBOURHOOD)
-        trust = so_far.visible * inward * below(error, CLOSE)
-        found.append(View(so_far.field, trust, 1 - below(error, WRONG)))
+        visible = so_far.visible * inward * below(error, CLOSE)
+        found.append(View(so_far.field, visible, 1 - below(error, WRONG)))
     return found
 
 
@@ -104,7 +104,7 @@ def longest_span(key: Frame, frames: list[Frame]) -> Span:
 
 
 def spans(frames: Iterable[Frame], linear: np.ndarray, advance: float) -> Iterator[Span]:
-    """Every frame once. A shot begins and ends with a key frame, so no span crosses a cut."""
+    """The stream in spans. A shot begins and ends with a key frame, so none crosses a cut."""
     frames = iter(frames)
     key, ahead = None, list(islice(frames, LONGEST))
     while ahead:

@@ -2,86 +2,60 @@
 
 import hashlib
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
-from itertools import chain
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from safetensors.torch import load, save
 from torch import Tensor
 
-from stylelab.film.frames import Render
 from stylelab.media.files import DRAFT, writing
 from stylelab.runtime import digest
 
 CHECKSUM_BYTES = 32  # A checkpoint begins with the SHA-256 of the rest of it.
 
 
-def store(path: Path, result: Tensor) -> None:
-    data = save({"result": result.contiguous()})
-    with writing(path, force=True) as draft:
-        draft.write_bytes(hashlib.sha256(data).digest() + data)
-
-
-def stored(path: Path) -> Tensor | None:
-    """None if the checkpoint is missing or damaged."""
-    try:
-        content = path.read_bytes()
-    except OSError:
-        return None
-    checksum, data = content[:CHECKSUM_BYTES], content[CHECKSUM_BYTES:]
-    if checksum != hashlib.sha256(data).digest():
-        return None
-    return load(data)["result"]
-
-
 class Checkpoints:
-    """Files are named by a hash of everything they depend on, so a stale one is never read.
-    With no output there is nothing to resume, and nothing is kept."""
+    """Results, named by a hash of all that they depend on, so that a stale one is never read."""
 
-    def __init__(self, output: Path | None = None, *settings: object) -> None:
-        output = output and output.resolve()
-        self.folder = output and output.with_name(f".stylelab-resume-{digest(output.name)[:8]}")
+    def __init__(self, output: Path, *settings: object) -> None:
+        output = output.resolve()
+        self.folder = output.with_name(f".stylelab-resume-{digest(output.name)[:8]}")
         self.settings = digest(*settings)[:16]  # Short, since Windows limits a path's length.
 
-    def resumable(self, render: Render, purpose: str) -> Render:
-        """The same function, which reads back whatever it has computed before."""
-        folder = self.folder
-        if folder is None:
-            return render
-
-        def remembering(*inputs: Tensor) -> Tensor:
-            path = folder / f"{self.settings}-{digest(purpose, *inputs)}"
-            result = stored(path)
-            if result is None:
-                result = render(*inputs)
-                store(path, result)
-            return result
-
-        return remembering
-
     def credited_bytes(self) -> int:
-        """The disk that earlier runs hold and this one will reuse or free. Work done under other
-        settings is neither."""
-        if self.folder is None:
-            return 0
-        finished = self.folder.glob(f"{self.settings}-*")
-        abandoned = self.folder.glob(f"{DRAFT}*/**/*")
-        return sum(path.stat().st_size for path in chain(finished, abandoned) if path.is_file())
+        """The disk that earlier runs hold, and that this one will reuse or free."""
+        paths = [*self.folder.glob(f"{self.settings}-*"), *self.folder.glob(f"{DRAFT}*/**/*")]
+        return sum(path.stat().st_size for path in paths if path.is_file())
 
     @contextmanager
-    def until_done(self) -> Iterator[None]:
-        """The folder exists inside this block. It outlasts the block only if that fails."""
-        if self.folder is None:
-            yield
-            return
+    def until_done(self) -> Iterator[Path]:
+        """Make the folder, and remove it unless the block fails with some work in it."""
         self.folder.mkdir(exist_ok=True)
         for draft in self.folder.glob(DRAFT + "*"):  # What a killed run was writing.
             shutil.rmtree(draft)
         try:
-            yield
-        except BaseException:
-            if not any(self.folder.iterdir()):
+            yield self.folder
+            shutil.rmtree(self.folder)
+        finally:
+            with suppress(OSError):
                 self.folder.rmdir()
-            raise
-        shutil.rmtree(self.folder)
+
+
+def remembered(
+    checkpoints: Checkpoints | None, compute: Callable[..., Tensor], *inputs: Tensor
+) -> Tensor:
+    """`compute(*inputs)`, read back if its checkpoint is there and undamaged, and else stored."""
+    if checkpoints is None:
+        return compute(*inputs)
+    path = checkpoints.folder / f"{checkpoints.settings}-{digest(compute.__name__, *inputs)}"
+    with suppress(OSError):
+        content = path.read_bytes()
+        checksum, data = content[:CHECKSUM_BYTES], content[CHECKSUM_BYTES:]
+        if checksum == hashlib.sha256(data).digest():
+            return load(data)["result"]
+    result = compute(*inputs)
+    data = save({"result": result.contiguous()})
+    with writing(path, force=True) as draft:
+        draft.write_bytes(hashlib.sha256(data).digest() + data)
+    return result

@@ -3,93 +3,175 @@
 read, without bars -> motion and cuts -> fades undone -> painted -> finished at its own size
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from functools import partial
-from itertools import repeat
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import chain, groupby, islice, repeat
 
+import numpy as np
+import torch
 from torch import Tensor
 
-from stylelab.film import fades, framing, pacing, shots, steady
-from stylelab.film.frames import Frame, peek
-from stylelab.film.renderer import Renderer
-from stylelab.film.resume import Checkpoints
+from stylelab.film import even, fades, keys
+from stylelab.film.between import in_betweens
+from stylelab.film.frames import Frame, standing_still, with_motion
+from stylelab.film.propagation import Key, Propagation
+from stylelab.film.resume import Checkpoints, remembered
 from stylelab.film.timeline import Timeline
-from stylelab.film.windows import Window, overlap_for, rendered, windows
 from stylelab.media.clips import Clip
 from stylelab.media.masks import read_masks
-from stylelab.media.pixels import from_levels, to_levels
-from stylelab.ops.resize import Shape, area_of, scaled
+from stylelab.media.pixels import from_levels, on_white, to_levels
+from stylelab.models.memory import windows
+from stylelab.ops.resize import Crop, Shape, area_of, resize, scaled, shape_of, within
 from stylelab.options import Family, Recipe
-from stylelab.painting.canvases import canvases
+from stylelab.painting.bars import picture_in
+from stylelab.painting.finish import finished
+from stylelab.painting.grain import seeded_grain
+from stylelab.painting.painter import Batch, Painter
+from stylelab.painting.pyramid import resolutions
+from stylelab.soyo import asdm
 
 PROBE_WITHIN = 12  # Frames. Those before the one that even pacing measures must wait in memory.
+PROBE_SIDE = 256  # Of its previews' square. Smaller ones misjudge the balance.
 
 
 def working_shape(shape: Shape, recipe: Recipe, family: Family) -> Shape:
     """The size at which a picture of this shape is painted, and followed."""
-    if not recipe.footage:
-        return shape
-    largest = canvases(recipe.brush, shape)[-1] if recipe.brush else scaled(shape, family.size)
-    return min(shape, largest, key=area_of)
+    largest = resolutions(recipe, shape)[-1] if recipe.brush else scaled(shape, family.size)
+    return min(shape, largest, key=area_of) if recipe.footage else shape
 
 
 @dataclass
 class Film:
     clip: Clip
-    renderer: Renderer
+    painter: Painter
+    timeline: Timeline
     window: int
     masks: Clip | None = None
-    checkpoints: Checkpoints = field(default_factory=Checkpoints)
+    faces: Tensor | None = None
+    checkpoints: Checkpoints | None = None
 
     @property
-    def recipe(self) -> Recipe:
-        return self.renderer.easel.recipe
+    def working(self) -> Shape:
+        return working_shape(self.clip.shape, self.painter.recipe, self.painter.backbone.family)
 
-    @property
-    def plan(self) -> list[Window]:
-        return windows(len(self.clip), self.window, overlap_for(self.recipe))
+    def frames(self) -> Generator[Tensor, None, None]:
+        """Pace the timeline, and then make each finished frame, in bytes, as it is asked for."""
+        recipe, frames = self.painter.recipe, self.prepared()
+        if recipe.pacing == "asdm" and self.timeline.transitions():
+            self.pace_by_asdm()
+        if recipe.pacing == "even" and self.timeline.transitions():
+            frames = self.pace_evenly(frames)
+        if recipe.steady:
+            painted = self.along_motion(frames)
+        else:
+            results = self.in_windows(frames, self.levels)
+            painted = (replace(frame, image=from_levels(levels)) for frame, levels in results)
+        masks = repeat(None) if self.masks is None else read_masks(self.masks, self.clip.shape)
+        for frame, mask in zip(painted, masks, strict=False):
+            exposure, veil, blankness = frame.fade
+            faded, source = veil + exposure * (frame.image - veil), from_levels(frame.source)
+            yield to_levels(
+                finished(faded, source, frame.crop, mask, recipe.strength, 1 - blankness)
+            )
 
-    def working(self, shape: Shape) -> Shape:
-        return working_shape(shape, self.recipe, self.renderer.easel.backbone.family)
+    def read(self) -> Iterator[Frame]:
+        recipe, crop = self.painter.recipe, Crop.whole(self.clip.shape)
+        for number, source in enumerate(self.clip.frames()):
+            image = on_white(source)
+            if recipe.footage:
+                crop = picture_in(image, crop)
+            shape = working_shape(shape_of(crop.of(image)), recipe, self.painter.backbone.family)
+            yield Frame(number, to_levels(source), crop, resize(crop.of(image), shape).clamp(0, 1))
 
     def prepared(self) -> Iterator[Frame]:
-        frames = framing.pictures_of(self.clip, self.working, bars=self.recipe.footage)
-        if self.recipe.footage or self.recipe.steady:
-            frames = shots.standing_still(frames) if self.clip.still else shots.with_motion(frames)
-        return fades.unfaded(frames) if self.recipe.footage else frames
+        recipe, frames = self.painter.recipe, self.read()
+        if recipe.footage or recipe.steady:
+            frames = standing_still(frames) if self.clip.still else with_motion(frames)
+        return fades.unfaded(frames) if recipe.footage else frames
 
-    def paced(self, timeline: Timeline) -> tuple[Timeline, Iterator[Frame]]:
-        """The timeline with its transitions bent, and the frames, ready to be painted."""
-        frames = self.prepared()
-        if self.recipe.pacing == "linear" or not timeline.transitions():
-            return timeline, frames
-        if self.recipe.pacing == "asdm":  # It previews the whole clip, so that is read twice.
-            measure = self.checkpoints.resumable(pacing.preview_distances(self.renderer), "asdm")
-            measured = rendered(self.prepared(), measure, timeline, self.plan, self.clip.still)
-            curves = pacing.asdm_curves(timeline, measured, self.recipe.asdm_lambda)
-        else:
-            frame, frames = peek(frames, min(len(self.clip) // 2, PROBE_WITHIN))
-            curves = pacing.even_curves(timeline, self.renderer, frame.image)
-        return pacing.paced(timeline, curves), frames
+    def pace_by_asdm(self) -> None:
+        """Preview the whole clip, which is therefore read twice, and bend each transition."""
+        measured = self.in_windows(self.prepared(), self.style_distances)
+        distances = np.stack([to_styles for _, to_styles in measured])
+        for start in self.timeline.transitions():
+            inside = self.timeline.during(start)
+            linear, pair = (
+                self.timeline.linear[inside] - start,
+                distances[inside, start : start + 2],
+            )
+            self.timeline.bend(
+                start, asdm.mapped_alphas(linear, pair, self.painter.recipe.asdm_lambda)
+            )
 
-    def painted(self, frames: Iterator[Frame], timeline: Timeline) -> Iterator[Frame]:
-        def in_bytes(*inputs: Tensor) -> Tensor:
-            return to_levels(self.renderer(*inputs)).cpu()  # A quarter of the disk.
+    @cached_property
+    def signatures(self) -> Tensor:
+        paintings = torch.stack(self.painter.paintings)
+        return asdm.style_signature(paintings.to(self.painter.backbone.device))
 
-        remembered = self.checkpoints.resumable(in_bytes, "frames")
+    def style_distances(self, frames: Tensor, weights: Tensor) -> Tensor:
+        steps = asdm.preview_steps(self.painter.recipe.steps)
+        previews = self.painter.paint(Batch(frames, weights, self.faces, stop_after=steps))
+        return asdm.style_distances(previews, self.signatures).cpu()
 
-        def render(*inputs: Tensor) -> Tensor:
-            return from_levels(remembered(*inputs))
+    def pace_evenly(self, frames: Iterator[Frame]) -> Iterator[Frame]:
+        """Measure each transition on previews of one early frame, and give the stream back."""
+        early = list(islice(frames, min(len(self.clip) // 2, PROBE_WITHIN) + 1))
+        image = early[-1].image
+        if self.painter.recipe.brush:  # The coarsest scale changes at the same pace as the whole.
+            image = resize(image, within(shape_of(image), PROBE_SIDE)).clamp(0, 1)
+        for start in self.timeline.transitions():
+            alphas, changes = even.probe(partial(self.preview, image, start))
+            self.timeline.bend(start, even.even_curve(alphas, changes, even.CURVE_POINTS))
+        return chain(iter(early), frames)  # A spent iterator lets go of its list.
 
-        if not self.recipe.steady:
-            return rendered(frames, render, timeline, self.plan, self.clip.still)
-        sizes, seed = partial(canvases, self.recipe.brush), self.renderer.seed
-        return steady.following_motion(frames, render, timeline, sizes, seed, self.clip.still)
+    def preview(self, image: Tensor, start: int, alphas: np.ndarray) -> Tensor:
+        weights = self.timeline.weights(start + alphas)
+        batch = Batch(image[None], weights, self.faces, (), even.PROBE_STEPS, neighbours=False)
+        return self.painter.paint(batch)
 
-    def run(self, timeline: Timeline) -> tuple[Timeline, Iterator[Tensor]]:
-        """The paced timeline, and the finished frames in bytes, each made as it is asked for."""
-        timeline, frames = self.paced(timeline)
-        masks = repeat(None) if self.masks is None else read_masks(self.masks, self.clip.shape)
-        finish = partial(framing.finished, strength=self.recipe.strength)
-        return timeline, map(finish, self.painted(frames, timeline), masks)
+    def levels(self, frames: Tensor, weights: Tensor, *grains: Tensor) -> Tensor:
+        """The painted frames in bytes, which take a quarter of the disk."""
+        return to_levels(self.painter.paint(Batch(frames, weights, self.faces, grains))).cpu()
+
+    def paint(self, frame: Frame, grains: list[Tensor]) -> Tensor:
+        inputs = frame.image[None], self.weights([frame]), *grains
+        return from_levels(remembered(self.checkpoints, self.levels, *inputs)[0])
+
+    def in_windows(self, frames: Iterator[Frame], compute: Callable) -> Iterator[tuple]:
+        """Each frame with what `compute` makes of it, holding one window at a time."""
+        held: list[Frame] = []
+        for span, kept in windows(len(self.clip), self.window, self.painter.recipe.overlap):
+            held = [frame for frame in held if frame.number >= span.start]
+            held += islice(frames, span.stop - span.start - len(held))
+            results: list[Tensor] = []
+            for _, alike in groupby(held, lambda frame: frame.crop):  # Bars can come and go.
+                group = list(alike)
+                images = [frame.image for frame in (group[:1] if self.clip.still else group)]
+                results += remembered(
+                    self.checkpoints, compute, torch.stack(images), self.weights(group)
+                )
+            yield from zip(held[kept], results[kept], strict=True)
+
+    def weights(self, frames: list[Frame]) -> Tensor:
+        return self.timeline.weights(self.timeline.positions[[frame.number for frame in frames]])
+
+    def along_motion(self, frames: Iterator[Frame]) -> Iterator[Frame]:
+        """Paint the key frames, each on the last, and make the others by moving their paint."""
+        linear, seed, still = self.timeline.linear, self.painter.seed, self.clip.still
+        last, rng = None, torch.Generator()
+        for span in keys.spans(frames, linear, keys.STILL_ADVANCE if still else keys.ADVANCE):
+            frame = span.frames[-1]
+            if last is None or frame.motion is None or still:
+                shapes = resolutions(self.painter.recipe, shape_of(frame.image))
+                grains = [seeded_grain(shape, seed) for shape in shapes]
+                key = Key(frame.image, self.paint(frame, grains), grains, frame.image)
+                rng.manual_seed(seed + 1)
+            else:
+                advance = np.ptp(linear[frame.number - len(span.frames) : frame.number + 1])
+                moved = Propagation(last, span.of_last_key[-1], advance, rng)
+                key = moved.key(frame.image, self.paint(frame, moved.with_strokes()))
+            if last is not None:
+                yield from in_betweens(span, last, key)
+            yield replace(frame, image=key.painted)
+            last = key

@@ -9,6 +9,8 @@ from torch import Tensor
 
 from stylelab.options import option_name
 
+DIGITS = 9  # Rounding keeps a frame that should be pure from needing a second style.
+
 
 def linear_positions(times: Sequence[float], styles: int, at: Sequence[float] | None) -> np.ndarray:
     if at is None:
@@ -51,6 +53,12 @@ class Timeline:
         starts = np.unique(between.astype(int)).tolist()
         return [start for start in starts if self.order[start] != self.order[start + 1]]
 
+    def bend(self, start: int, curve: np.ndarray) -> None:
+        """Pace one transition by a curve: alpha at evenly spaced moments, from 0 to 1."""
+        inside = self.during(start)
+        alphas = np.interp(self.linear[inside] - start, np.linspace(0, 1, len(curve)), curve)
+        self.positions[inside] = start + alphas.round(DIGITS)
+
     def during(self, start: int) -> np.ndarray:
         """Which frames belong to that transition, its ends included."""
         return (start <= self.linear) & (self.linear <= start + 1)
@@ -60,4 +68,4 @@ def unpaced(
     times: Sequence[float], paintings: Sequence[Tensor], at: Sequence[float] | None = None
 ) -> Timeline:
     linear = linear_positions(times, len(paintings), at)
-    return Timeline(first_appearances(paintings), linear, linear)
+    return Timeline(first_appearances(paintings), linear, linear.copy())

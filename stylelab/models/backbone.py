@@ -1,32 +1,20 @@
 """A diffusion model as the pipeline sees it: encode, predict the noise, decode."""
 
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from stylelab.models.denoiser import Denoiser
-from stylelab.models.hooks import Policy, own_frame, self_attention_layers
+from stylelab.models.hooks import Policy, install, own_frame, self_attention_layers
 from stylelab.models.memory import Budget
 from stylelab.models.schedule import Schedule
-from stylelab.ops.resize import Shape, shape_of
+from stylelab.ops.resize import Shape, area_of, shape_of
 from stylelab.options import Family, option_name
 from stylelab.runtime import digest, finite
-
-
-class Codec(Protocol):
-    @property
-    def scale(self) -> int:
-        """Pixels to a latent, along one side."""
-
-    def encode(self, images: Tensor) -> Tensor: ...
-
-    def decode(self, latents: Tensor) -> Tensor: ...
-
-    def state_dict(self) -> dict[str, Any]: ...
 
 
 @dataclass(eq=False)
@@ -34,10 +22,14 @@ class Backbone:
     name: str
     family: Family
     unet: Any
-    codec: Codec
+    codec: Any  # A module with `encode`, `decode` and `scale`, the pixels to a side of a latent.
     schedule: Schedule
     predicts_v: bool
     prompt: Tensor
+
+    def __post_init__(self) -> None:
+        self.unet.to(self.device, memory_format=self.layout)
+        install(self.unet, self.prompt)
 
     @property
     def device(self) -> torch.device:
@@ -52,12 +44,12 @@ class Backbone:
         return self_attention_layers(self.unet)
 
     @cached_property
-    def denoiser(self) -> Denoiser:
-        return Denoiser(self.unet, self.prompt, self.family, self.scale)
+    def layout(self) -> torch.memory_format:
+        channels_last = self.family.channels_last or self.device.type == "cpu"
+        return torch.channels_last if channels_last else torch.contiguous_format
 
-    @property
-    def budget(self) -> Budget:
-        return self.denoiser.budget
+    def budget(self, shape: Shape, steps: int) -> Budget:
+        return Budget(self.family, self.device, self.prompt.dtype, area_of(shape), steps)
 
     def fingerprint(self) -> str:
         """A hash of all that was read from the model's files, and of its precision."""
@@ -66,16 +58,9 @@ class Backbone:
         weights = [*self.unet.state_dict().values(), *self.codec.state_dict().values()]
         return digest(settings, self.prompt, *weights)
 
-    def remedy(self) -> str:
-        if self.prompt.dtype == torch.float32:
-            return "the model's weights may be damaged"
-        return f"try {option_name('precision', 'float32')}"
-
-    def widen(self) -> None:
-        """Compute in float32 from now on."""
-        self.unet.float()
-        self.prompt = self.prompt.float()
-        self.denoiser.use(self.prompt)
+    def in_float32(self) -> "Backbone":
+        """A copy in full precision. This one is left as it is, since the loader shares it."""
+        return replace(self, unet=deepcopy(self.unet).float(), prompt=self.prompt.float())
 
     def encode(self, images: Tensor) -> Tensor:
         """(N, 3, H, W) to latents. The edges are extended to a whole number of them."""
@@ -85,14 +70,20 @@ class Backbone:
         return self.codec.encode(padded).float()
 
     def decode(self, latents: Tensor, shape: Shape | None = None) -> Tensor:
-        """A NaN in any step reaches this point, so only here is it looked for."""
+        """Latents to images of that shape. A NaN from any step is caught here."""
+        remedy = f"try {option_name('precision', 'float32')}"
+        if self.prompt.dtype == torch.float32:
+            remedy = "the model's weights may be damaged"
         height, width = shape or (None, None)
-        images = finite(self.codec.decode(latents), self.remedy())
+        images = finite(self.codec.decode(latents), remedy)
         return images[..., :height, :width].clamp(0, 1)
 
     def noise(self, z: Tensor, t: int, policy: Policy = own_frame) -> Tensor:
         """epsilon_theta(z, t) in float32, with `policy` in charge of self-attention."""
-        output = self.denoiser(z, t, policy)
+        x = z.to(self.prompt.dtype, memory_format=self.layout)
+        timestep = torch.full((), t, device=z.device)  # Filled there, and not copied from the host.
+        steering = {"policy": policy, "t": t}
+        output = self.unet(x, timestep, self.prompt, cross_attention_kwargs=steering).sample.float()
         if self.predicts_v:
             signal, noise = self.schedule.scales(t)
             output = signal * output + noise * z

@@ -1,4 +1,4 @@
-"""The pretrained networks that judge pictures: VGG16 and LPIPS."""
+"""The pretrained networks that measure pictures: VGG16 and LPIPS."""
 
 import warnings
 from collections.abc import Sequence

@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
-from dataclasses import dataclass
-from functools import cached_property, partial
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from stylelab.ops.graphs import outside_graph
 from stylelab.options import PAPER
 
 
@@ -50,8 +48,6 @@ class Layer:
 
 Policy = Callable[[Layer], Tensor]
 
-IN_CHARGE: ContextVar[tuple[Policy, int] | None] = ContextVar("in_charge", default=None)
-
 
 def attend(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
     """softmax(Q K^T / sqrt(d)) V, as one fused kernel. One picture's K and V can serve a batch."""
@@ -84,52 +80,55 @@ def last_decoder_layers(unet: nn.Module, count: int = PAPER.layers) -> list[str]
     return decoder[-count:] if count else []
 
 
-@contextmanager
-def attending(policy: Policy, t: int) -> Iterator[None]:
-    """Inside this block `policy` computes the attention of every `steerable` layer."""
-    token = IN_CHARGE.set((policy, t))
-    try:
-        yield
-    finally:
-        IN_CHARGE.reset(token)
+@dataclass
+class SelfAttention:
+    """A diffusers attention processor, which hands its layer to the policy of each UNet call."""
+
+    name: str
+
+    def __call__(
+        self, module: Any, tokens: Tensor, policy: Policy = own_frame, t: int = 0, **_: Any
+    ) -> Tensor:
+        layer = Layer(self.name, module, tokens, t)
+        return layer.output(policy(layer))
 
 
-def by_policy(name: str, module: Any, tokens: Tensor) -> Tensor:
-    policy, t = IN_CHARGE.get() or (own_frame, 0)
-    layer = Layer(name, module, tokens, t)
-    return layer.output(policy(layer))
+@dataclass
+class PromptAttention:
+    """The processor for cross-attention, which projects the empty prompt only once."""
 
+    prompt: Layer
 
-def steerable(name: str) -> Callable[..., Tensor]:
-    """A processor, as diffusers calls them. Policies differ from call to call, so no graph can
-    hold one."""
-
-    def run(module: Any, tokens: Tensor, **_: Any) -> Tensor:
-        return outside_graph(partial(by_policy, name, module), tokens)
-
-    return run
-
-
-def prompted(prompt: Layer) -> Callable[..., Tensor]:
-    """A processor for attention to the prompt, whose keys and values are projected only once."""
-
-    def run(module: Any, tokens: Tensor, encoder_hidden_states: Tensor, **_: Any) -> Tensor:
-        text = prompt
-        if encoder_hidden_states is not prompt.tokens:  # The UNet was called with another.
-            text = Layer(prompt.name, module, encoder_hidden_states)
-        layer = Layer(prompt.name, module, tokens)
+    def __call__(
+        self, module: Any, tokens: Tensor, policy: Any = None, t: int = 0, **given: Any
+    ) -> Tensor:
+        layer, text = replace(self.prompt, tokens=tokens), self.prompt
+        if given["encoder_hidden_states"] is not text.tokens:  # The UNet was given another prompt.
+            text = replace(text, tokens=given["encoder_hidden_states"])
         if text.tokens.shape[1] == 1:  # A softmax over one token is 1, whatever the query.
             return layer.output(text.v)
         return layer.output(attend(layer.q, text.k, text.v))
 
-    return run
 
-
-def install(unet: nn.Module, prompt: Tensor) -> None:
-    """Give the UNet our processors. Outside `attending` it computes what it did before."""
-    modules: dict[str, Any] = dict(unet.named_modules())
-    for name, module in modules.items():
+def install(unet: Any, prompt: Tensor) -> None:
+    """Give the UNet our processors. Without a policy it computes what it did before."""
+    for name, module in list(unet.named_modules()):
         if name.endswith(".attn1"):
-            module.set_processor(steerable(name))
+            module.set_processor(SelfAttention(name))
         if name.endswith(".attn2"):
-            module.set_processor(prompted(Layer(name, module, prompt)))
+            module.set_processor(PromptAttention(Layer(name, module, prompt)))
+
+
+@contextmanager
+def repeating_edges(unet: nn.Module) -> Iterator[None]:
+    """Make the UNet's convolutions pad with the edge. From zeros it can tell where in the picture
+    it is, so a query near the top finds keys near the top, and copies the painting's layout."""
+    convolutions = [module for module in unet.modules() if isinstance(module, nn.Conv2d)]
+    originals = {conv: conv.padding_mode for conv in convolutions if any(conv.padding)}
+    try:
+        for conv in originals:
+            conv.padding_mode = "replicate"
+        yield
+    finally:
+        for conv, mode in originals.items():
+            conv.padding_mode = mode

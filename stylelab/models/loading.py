@@ -12,11 +12,10 @@ from safetensors.torch import load_file
 
 from stylelab.media.samples import DATA
 from stylelab.models import pocket, stable_diffusion
-from stylelab.models.backbone import Backbone, Codec
-from stylelab.models.denoiser import layout_for
+from stylelab.models.backbone import Backbone
 from stylelab.models.schedule import Schedule
 from stylelab.options import POCKET, STABLE_DIFFUSION, Diffusing, option_name
-from stylelab.runtime import fast_dtype, pick_device
+from stylelab.runtime import LOCK, fast_dtype, pick_device
 
 SOURCES = {"pocket": str(DATA / "pocket"), "sd15": stable_diffusion.SD15}
 
@@ -32,7 +31,8 @@ def read_unet(source: str, dtype: torch.dtype) -> Any:
 
 
 @lru_cache(maxsize=2)
-def read_backbone(name: str, device: torch.device, dtype: torch.dtype) -> Backbone:
+def read_backbone(name: str, device: torch.device, dtype: torch.dtype, saved: tuple) -> Backbone:
+    """`saved` is when a folder's files were written, so that new ones are not read from cache."""
     from diffusers import DDIMScheduler
 
     source = SOURCES.get(name, name)
@@ -41,7 +41,7 @@ def read_backbone(name: str, device: torch.device, dtype: torch.dtype) -> Backbo
     schedule = Schedule(scheduler.alphas_cumprod.tolist(), scheduler.config.steps_offset)
     predicts_v = scheduler.config.prediction_type == "v_prediction"
     unet = read_unet(source, dtype)
-    codec: Codec
+    codec: torch.nn.Module
     if (codec_file := Path(source, "codec.safetensors")).exists():  # The pocket folder format.
         family = POCKET
         codec = pocket.PatchCodec(**load_file(codec_file)).to(device)
@@ -50,7 +50,6 @@ def read_backbone(name: str, device: torch.device, dtype: torch.dtype) -> Backbo
         family = STABLE_DIFFUSION
         codec = stable_diffusion.read_vae(source, device)
         prompt = stable_diffusion.empty_prompt(source)
-    unet = unet.to(device, memory_format=layout_for(family, device))
     return Backbone(name, family, unet, codec, schedule, predicts_v, prompt.to(device, dtype))
 
 
@@ -63,13 +62,15 @@ def load_backbone(
     device: str | torch.device = Diffusing.device,
     precision: str = Diffusing.precision,
 ) -> Backbone:
-    """`model` is pocket, sd15, a hub id or a folder; auto is pocket."""
+    """Load pocket (which `auto` means), sd15, a hub id or a folder."""
     where = pick_device(device)
     name = "pocket" if model == "auto" else os.fspath(model)
     dtype = dtype_of(precision, where)
     try:
-        with torch.device("cpu"), catch_warnings(action="ignore"):  # diffusers' deprecations.
-            return read_backbone(name, where, dtype)
+        files = Path(SOURCES.get(name, name)).glob("**/*.*")
+        saved = tuple(file.stat().st_mtime_ns for file in sorted(files))
+        with LOCK, torch.device("cpu"), catch_warnings(action="ignore"):  # diffusers warns a lot.
+            return read_backbone(name, where, dtype, saved)
     except (OSError, ValueError, SafetensorError) as error:
         first_line = str(error).splitlines()[0]
         cause = first_line.split(". ")[0].rstrip(".")

@@ -1,60 +1,74 @@
-"""What a diffusion model needs to hold, and whether the card and the host have room for it."""
+"""Fit a diffusion model's work into memory: estimate what it holds, and cut a clip into windows."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 
-from stylelab.options import Family
-from stylelab.runtime import HOST, free_bytes
+from stylelab.options import Family, Recipe
+from stylelab.runtime import HOST, free_bytes, require_memory
 
 STYLES = 2  # Whose records are held beside a window's.
-GRAPH_COPIES = 3  # A graph keeps its own working memory, and others may follow it.
+
+
+class Window(NamedTuple):
+    """A run of frames computed together. Those at its edges are only there as neighbours."""
+
+    span: slice  # Of the clip.
+    kept: slice  # Of the span.
+
+
+def windows(count: int, size: int, overlap: int) -> list[Window]:
+    found = []
+    for start in range(0, count, size):
+        span = slice(max(0, start - overlap), min(count, start + size + overlap))
+        borrowed = start - span.start
+        found.append(Window(span, slice(borrowed, borrowed + size)))
+    return found
 
 
 @dataclass(frozen=True)
 class Budget:
+    """The bytes that frames of so many pixels need, and where there is room for them."""
+
     family: Family
     device: torch.device
     dtype: torch.dtype
+    pixels: int
+    steps: int
     promised: float = 0  # Bytes of the device's free memory that are about to be taken.
 
-    @property
-    def has_card(self) -> bool:
-        return self.device.type not in ("cpu", "mps")
+    def in_dtype(self, frames: int, float32_bytes: float) -> float:
+        return frames * self.pixels * float32_bytes * self.dtype.itemsize / torch.float32.itemsize
 
-    def free(self) -> float:
-        return free_bytes(self.device) - self.promised
+    def working(self, frames: int) -> float:
+        """The larger of the UNet's need and the codec's, since they take turns."""
+        in_unet = self.in_dtype(frames, self.family.working_bytes)
+        return max(in_unet, self.pixels * self.family.codec_bytes)
 
-    def in_dtype(self, float32_bytes: float) -> float:
-        return float32_bytes * self.dtype.itemsize / torch.float32.itemsize
+    def records(self, frames: int) -> float:
+        return self.in_dtype(frames, self.steps * self.family.recorded_bytes)
 
-    def working(self, frames: int, pixels: int) -> float:
-        """The UNet and the codec take turns, so this is the larger of their needs."""
-        in_unet = self.in_dtype(frames * pixels * self.family.working_bytes)
-        return max(in_unet, pixels * self.family.codec_bytes)
+    def storage(self, frames: int) -> torch.device:
+        """Where an inversion keeps its records: on the device, unless that would crowd the work."""
+        wanted = self.records(frames) + self.family.spare_bytes + self.promised
+        return self.device if self.device == HOST or wanted <= free_bytes(self.device) else HOST
 
-    def records(self, frames: int, pixels: int, steps: int) -> float:
-        return self.in_dtype(frames * pixels * steps * self.family.recorded_bytes)
+    def on_host(self, frames: int) -> float:
+        records = self.records(frames + STYLES)
+        if self.device.type in ("cpu", "mps"):
+            return self.working(frames) + records
+        return records if self.storage(frames + STYLES) == HOST else 0
 
-    def can_spare(self, size: float) -> bool:
-        return size + self.family.spare_bytes <= self.free()
+    def fits(self, frames: int, besides: float = 0) -> bool:
+        """Whether a window fits the device, and the host while that also holds `besides`."""
+        on_device = self.working(frames) + self.promised <= free_bytes(self.device)
+        return on_device and self.on_host(frames) + besides <= free_bytes(HOST)
 
-    def archive(self, frames: int, pixels: int, steps: int) -> torch.device:
-        """Where an inversion keeps its records: on the card, unless that would crowd the work."""
-        crowded = self.has_card and not self.can_spare(self.records(frames, pixels, steps))
-        return HOST if crowded else self.device
-
-    def can_replay(self, frames: int, pixels: int) -> bool:
-        return self.can_spare(GRAPH_COPIES * self.working(frames, pixels))
-
-    def on_host(self, frames: int, pixels: int, steps: int) -> float:
-        """What a window between two styles takes of the host's memory."""
-        records = self.records(frames + STYLES, pixels, steps)
-        if not self.has_card:
-            return self.working(frames, pixels) + records
-        return 0 if self.can_spare(records) else records
-
-    def fits(self, frames: int, pixels: int, steps: int, besides: float = 0) -> bool:
-        """`besides` is whatever else the host must hold."""
-        on_device = self.working(frames, pixels) <= self.free()
-        return on_device and self.on_host(frames, pixels, steps) + besides <= free_bytes(HOST)
+    def window(self, size: int, count: int, recipe: Recipe, besides: float) -> int:
+        """Halve `size` until it fits, or refuse. A resumed job then finds the same windows."""
+        most = 1 if recipe.steady else count
+        while size > 1 and not self.fits(min(size + 2 * recipe.overlap, most), besides):
+            size //= 2
+        require_memory(self.on_host(min(size + 2 * recipe.overlap, most)) + besides)
+        return size

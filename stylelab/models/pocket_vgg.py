@@ -1,4 +1,4 @@
-"""A small copy of VGG16 that ships with stylelab, so that judging a frame needs no download.
+"""A small copy of VGG16 that ships with stylelab, so that measuring a frame needs no download.
 
 `tools/distil.py` taught it two things: the leading principal components of VGG16's features at
 three scales, and how far apart LPIPS finds two pictures.

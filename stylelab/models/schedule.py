@@ -17,8 +17,11 @@ class Schedule:
         alpha_bar = self.alpha_bar[max(t, 0)]
         return alpha_bar**0.5, (1 - alpha_bar) ** 0.5
 
-    def timesteps(self, steps: int) -> list[int]:
-        """From least to most noise: 1, 21, ..., 981 for 50 steps."""
+    def timesteps(self, steps: int, skip_first: bool = False) -> list[int]:
+        """From least to most noise: 1, 21, ..., 981 for 50 steps. The first moves next to nothing,
+        so `skip_first` spends that step further up: one step is then at 501."""
+        if skip_first:
+            return self.timesteps(steps + 1)[1:]
         most = len(self.alpha_bar) - self.offset
         if not 1 <= steps <= most:
             raise ValueError(f"this model takes from 1 to {most} diffusion steps, not {steps}")

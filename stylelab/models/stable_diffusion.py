@@ -13,7 +13,7 @@ SD15_BYTES = 2.1e9  # Of its weights on a card, in half precision.
 
 
 class VaeCodec(nn.Module):
-    """Frame by frame, since at 512 px the VAE needs more memory than the UNet."""
+    """The VAE, run frame by frame, since at 512 px it needs more memory than the UNet."""
 
     def __init__(self, vae: Any) -> None:
         super().__init__()
@@ -46,7 +46,7 @@ def has_file(source: str, name: str) -> bool:
 
 
 def how_to_read(source: str, component: str) -> dict[str, Any]:
-    """A checkpoint may have the half-size fp16 variant of some components, and not of others."""
+    """The arguments that load one component, in its half-size fp16 variant if it has one."""
     stem = "model" if component == "text_encoder" else "diffusion_pytorch_model"
     variant = "fp16" if has_file(source, f"{component}/{stem}.fp16.safetensors") else None
     return {"subfolder": component, "variant": variant, "use_safetensors": True}
@@ -61,7 +61,7 @@ def read_vae(source: str, device: torch.device) -> VaeCodec:
 
 
 def empty_prompt(source: str) -> Tensor:
-    """Stable Diffusion 1 pads a prompt with the end token, and 2 with token 0."""
+    """The embedding of "", padded by the checkpoint's tokenizer: versions 1 and 2 differ."""
     from transformers import CLIPTextModel, CLIPTokenizer
 
     if not has_file(source, "tokenizer/tokenizer_config.json"):

@@ -44,7 +44,7 @@ def unavailable(name: str, source: str) -> OSError:
 
 
 def load_weights(name: str) -> dict[str, Tensor]:
-    """Tensors only: neither format can run code."""
+    """A network's tensors, read in a way that cannot run code."""
     if (path := local(name)) is None:
         try:
             if name in URLS:

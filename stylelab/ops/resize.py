@@ -1,5 +1,7 @@
 """Shapes, and resampling an image to another."""
 
+from typing import NamedTuple
+
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -74,3 +76,27 @@ def shrunk(image: Tensor, factor: float) -> Tensor:
 def extended(images: Tensor, margin: int) -> Tensor:
     """With the edge repeated outwards on all four sides."""
     return F.pad(images, (margin,) * 4, mode="replicate")
+
+
+def finer_than(images: Tensor, shape: Shape) -> Tensor:
+    """The detail that shrinking to that shape would lose: one band of a Laplacian pyramid."""
+    return images - resize(resize(images, shape), shape_of(images))
+
+
+class Crop(NamedTuple):
+    rows: slice
+    columns: slice
+
+    @staticmethod
+    def whole(shape: Shape) -> "Crop":
+        return Crop(slice(0, shape[0]), slice(0, shape[1]))
+
+    def of(self, image: Tensor) -> Tensor:
+        return image[..., self.rows, self.columns]
+
+    def paste(self, part: Tensor, image: Tensor) -> Tensor:
+        if shape_of(part) == shape_of(image):
+            return part
+        pasted = image.clone()
+        self.of(pasted).copy_(part)
+        return pasted

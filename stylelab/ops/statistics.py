@@ -8,6 +8,12 @@ from stylelab.ops.resize import blur
 ENOUGH = 65_537  # Rows from which a mean or a covariance is as good as exact.
 TINY = 1e-12  # Added under a square root, so that a flat channel still has a gradient.
 LEAST_EIGENVALUE = 1e-18  # Rounding can leave a covariance's smallest a little below zero.
+LUMA = (0.299, 0.587, 0.114)  # How bright red, green and blue look.
+
+
+def luma(images: Tensor) -> Tensor:
+    red, green, blue = images.split(1, dim=-3)
+    return LUMA[0] * red + LUMA[1] * green + LUMA[2] * blue
 
 
 def channel_statistics(x: Tensor) -> tuple[Tensor, Tensor]:
@@ -39,7 +45,7 @@ def subsample(rows: Tensor, count: int = ENOUGH) -> Tensor:
 
 
 def covariance(rows: Tensor) -> Tensor:
-    """In float64 on the CPU, where its eigenvectors are found reliably."""
+    """The rows' covariance, in float64 on the CPU, where its eigenvectors are found reliably."""
     return rows.T.cov(correction=0).cpu().double()
 
 

@@ -1,1 +1,1 @@
-"""Our own methods, on tensors."""
+"""Our own use of SOYO: one step each way, at several scales. Start at `painter`."""

@@ -3,11 +3,9 @@
 A night sky is black too. What marks a bar is a long straight edge, and a twin on the far side.
 """
 
-from typing import NamedTuple
-
 from torch import Tensor
 
-from stylelab.ops.resize import Shape, shape_of
+from stylelab.ops.resize import Crop, shape_of
 
 BLACK = 0.07  # Compression leaves a bar about this bright in places.
 DIM_BLACK = 0.25  # In a dim frame the bound is this share of its mean, so a fade keeps its bars.
@@ -19,31 +17,6 @@ RINGING = 3  # Lines over which compression spreads that edge.
 THINNEST, THICKEST = 0.01, 0.4  # Of the frame, for one bar.
 
 
-class Box(NamedTuple):
-    """Where the picture is, within its frame."""
-
-    rows: slice
-    columns: slice
-
-    @property
-    def shape(self) -> Shape:
-        return self.rows.stop - self.rows.start, self.columns.stop - self.columns.start
-
-    def crop(self, image: Tensor) -> Tensor:
-        return image[..., self.rows, self.columns]
-
-    def paste(self, picture: Tensor, frame: Tensor) -> Tensor:
-        if self.shape == shape_of(frame):
-            return picture
-        pasted = frame.clone()
-        self.crop(pasted).copy_(picture)
-        return pasted
-
-
-def whole(shape: Shape) -> Box:
-    return Box(slice(0, shape[0]), slice(0, shape[1]))
-
-
 def lit_pixels(image: Tensor) -> Tensor:
     brightness = image.amax(0)
     black = (DIM_BLACK * brightness.mean()).clamp(DARKEST_LIT, BLACK)
@@ -51,7 +24,7 @@ def lit_pixels(image: Tensor) -> Tensor:
 
 
 def first_bar(lit: Tensor) -> int:
-    """From the lit share of each line: how many black ones come before a straight edge, if any."""
+    """How many black lines come before a straight edge, given the lit share of each line."""
     black = int(((lit > SPECKS).cumsum(0) == 0).sum())
     is_edge = (lit[black : black + RINGING] > EDGE).tolist()
     if True not in is_edge:
@@ -82,12 +55,12 @@ def held_span(lit: Tensor, held: slice) -> slice:
     return held
 
 
-def picture_in(image: Tensor, last: Box | None = None) -> Box:
-    """In a film, `last` is the last frame's, so that the box does not flicker in a dark scene."""
-    last = last or whole(shape_of(image))
+def picture_in(image: Tensor, last: Crop | None = None) -> Crop:
+    """The part between any bars. The `last` frame's is kept through a dark scene."""
+    last = last or Crop.whole(shape_of(image))
     lit = lit_pixels(image)
     rows = held_span(lit.mean(1), last.rows)
     # With bars on all four sides, one pair can hide the other's edge until it is cut away.
     columns = held_span(lit[rows].mean(0), last.columns)
     rows = held_span(lit[:, columns].mean(1), last.rows)
-    return Box(rows, columns)
+    return Crop(rows, columns)

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from stylelab.ops.resize import blur, local_mean, resize, shape_of, side_of, with_area
 
-JUDGED = 256**2  # Pixels at which a style is judged.
+MEASURED = 256**2  # Pixels at which a style is measured.
 PAPER_STRIDE = 4  # Pixels between those from which the paper's colour is taken.
 SAME_COLOUR = 0.08  # Within this of the median colour, a pixel is bare paper.
 # Three signs of a drawing. Each is absent below its first value and plain above its second.
@@ -18,6 +18,7 @@ BARE = (0.25, 0.4)  # The share of bare paper.
 DARKER = (0.25, 0.4)  # How far the darkest marks lie below the paper.
 THIN = (0.35, 0.5)  # The share of the darkness that is in lines, and not in washes.
 DARKEST = 0.02  # The share of the pixels that counts as the darkest marks.
+MOSTLY_DRAWN = 0.5  # Above this, a style is cropped to its inked part.
 MARGIN = 0.08  # The share of the ink that is cut away on each side.
 INK_SIDE = 9  # Pixels. Ink is whatever differs from its surroundings within this square.
 TONES = 1 / 14  # Of the picture's side: broader changes are tone, and finer ones are line.
@@ -48,7 +49,7 @@ def between_lines(images: Tensor) -> Tensor:
 
 def drawn(style: Tensor) -> float:
     """1 for dark lines on bare paper, and 0 for a painting."""
-    small = resize(style, with_area(shape_of(style), JUDGED), "bilinear")
+    small = resize(style, with_area(shape_of(style), MEASURED), "bilinear")
     paper = paper_colour(small)
     bare = ((small - paper).abs().amax(0) < SAME_COLOUR).float().mean()
     grey = small.mean(0, keepdim=True)
@@ -73,6 +74,10 @@ def inked_part(style: Tensor) -> Tensor:
 
     rows, columns = inked_lines(ink.sum(1)), inked_lines(ink.sum(0))
     return style[:, rows][:, :, columns]
+
+
+def as_shown(style: Tensor, drawn: float) -> Tensor:
+    return inked_part(style) if drawn > MOSTLY_DRAWN else style
 
 
 def outlined(frames: Tensor) -> Tensor:

@@ -1,17 +1,15 @@
-"""Last touches, for which the source is needed at its own size."""
+"""Finish a picture: give it its source's size, bars, mask and transparency."""
 
 from torch import Tensor
 
-from stylelab.ops.resize import Shape, resize, shape_of
-from stylelab.painting.palette import luma
+from stylelab.media.pixels import composite, on_white
+from stylelab.ops.resize import Crop, blur, finer_than, resize, shape_of, side_of
+from stylelab.ops.statistics import luma
 
 GENTLEST = 0.25  # The least strength the model knows. Below it, the result fades to the source.
-SOURCE_DETAIL = 0.5  # How much of what is too fine for any canvas comes back from the source.
-
-
-def finer_than(images: Tensor, canvas: Shape) -> Tensor:
-    """The detail that would be lost on that canvas."""
-    return images - resize(resize(images, canvas), shape_of(images))
+SOURCE_DETAIL = 0.5  # How much of what is too fine for any scale comes back from the source.
+BROAD = 1 / 20  # Of the picture's side: broader changes of light belong to the scene.
+STROKE_COLOUR = 0.3  # How much of a stroke's own hue shows through.
 
 
 def enlarged(painted: Tensor, sources: Tensor) -> Tensor:
@@ -22,5 +20,25 @@ def enlarged(painted: Tensor, sources: Tensor) -> Tensor:
     return resize(painted, shape_of(sources)).add(detail, alpha=SOURCE_DETAIL).clamp_(0, 1)
 
 
-def at_strength(painted: Tensor, sources: Tensor, strength: float) -> Tensor:
-    return painted if strength >= GENTLEST else sources.lerp(painted, strength / GENTLEST)
+def with_colours_of(sources: Tensor, painted: Tensor) -> Tensor:
+    """The sources' colours and broad light, under the painted pictures' strokes."""
+    change = painted - sources
+    strokes = change - blur(change, BROAD * side_of(shape_of(sources)))
+    return (sources + luma(strokes).lerp(strokes, STROKE_COLOUR)).clamp(0, 1)
+
+
+def finished(
+    painted: Tensor,
+    source: Tensor,
+    crop: Crop,
+    mask: Tensor | None,
+    strength: float,
+    share: float = 1,
+) -> Tensor:
+    """The source, with `share` of the paint laid over its `crop`, wherever the mask allows."""
+    picture = crop.of(source)
+    painted = enlarged(painted, on_white(picture))
+    opacity = share * min(1, strength / GENTLEST)
+    if opacity < 1:
+        painted = picture[:3].lerp(painted, opacity)
+    return composite(crop.paste(painted, source[:3]), source, mask)

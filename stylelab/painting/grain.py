@@ -1,4 +1,4 @@
-"""Where a picture is blank, strokes need noise to grow from, and the latents' grid shows."""
+"""Add noise for strokes to grow from, and remove the latents' grid: a blank area needs both."""
 
 import math
 
@@ -21,6 +21,10 @@ def grain(shape: Shape, generator: Generator | None = None) -> Tensor:
         noise = torch.randn(1, rows, columns, generator=generator, device="cpu")
         total += resize(noise, shape)
     return total
+
+
+def seeded_grain(shape: Shape, seed: int) -> Tensor:
+    return grain(shape, Generator().manual_seed(seed))
 
 
 def without_grid(frames: Tensor, period: int) -> Tensor:

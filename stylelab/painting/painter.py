@@ -1,148 +1,164 @@
-"""Paint coarse to fine, each coat on a larger canvas than the last.
+"""The painter that `paint`, `morph` and the benchmark share: SOYO's pipeline, once a scale."""
 
-The model's strokes are a fixed number of pixels wide. So the first canvas decides how large they
-are in the picture, and the later ones give them edges and texture.
-"""
-
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from math import inf
 
 import torch
 from torch import Tensor
 
-from stylelab.ops.resize import Shape, area_of, resize, shape_of, with_area
-from stylelab.ops.statistics import channel_statistics, mix, plainness
-from stylelab.options import PAPER
-from stylelab.painting import drawings
-from stylelab.painting.canvases import SMALL, canvases, detail_canvas
-from stylelab.painting.coats import Easel, Style
-from stylelab.painting.finish import GENTLEST, enlarged, finer_than
-from stylelab.painting.grain import grain, without_grid
-from stylelab.painting.palette import luma, with_colours_of
-from stylelab.painting.passes import can_glance
-from stylelab.soyo.adain import adain
+from stylelab.models.backbone import Backbone
+from stylelab.models.hooks import own_frame, repeating_edges
+from stylelab.models.memory import windows
+from stylelab.ops.resize import Shape, area_of, finer_than, resize, shape_of, side_of, within
+from stylelab.ops.statistics import mix
+from stylelab.options import BRUSHES, PAPER, Brush, Recipe
+from stylelab.painting import drawings, finish, pyramid
+from stylelab.painting.faces import on_faces
+from stylelab.painting.grain import seeded_grain, without_grid
+from stylelab.painting.inversion import InversionCache
+from stylelab.runtime import is_out_of_memory
+from stylelab.soyo import pipeline
+from stylelab.soyo.attention import BLENDS, cross_frame
 
-DETAIL_CONTRAST = 0.04  # Above about this local contrast, a place counts as detail.
-DETAIL_WIDTH = 5  # Pixels. Changes finer than this are detail.
-DETAIL_REACH = 12  # Pixels over which that contrast is averaged.
-FACE_UNDERCOAT = 0.2  # How much of the earlier coats shows on a face.
+SMALL_SCALE = 384  # The largest side at which a source's queries are worth a call of their own.
+FACE_OPACITY = 0.2  # How much of the coarser scales shows on a face.
 FACE_GRAIN = 0.25  # How much of the grain falls on a face.
 DRAWING_GRAIN = 0.5  # The same for a drawing, whose paper more would speckle.
-LATER_GRAIN = 0.45  # The same for a later coat, which has strokes to grow from already.
+LATER_GRAIN = 0.45  # The same for a finer scale, which has strokes to grow from already.
 
 
-def detail_in(images: Tensor) -> Tensor:
-    """A small map that is 0 in a clear sky, and rises to 1 on lettering, twigs and eyes."""
-    grey = resize(luma(images), with_area(shape_of(images), SMALL**2), "bilinear")
-    return 1 - plainness(grey, DETAIL_CONTRAST, DETAIL_WIDTH, DETAIL_REACH)
-
-
-@dataclass
-class Painter:
-    """Paints (N, 3, H, W) frames under (N, styles) weights. A lone frame is given every row."""
-
-    easel: Easel
-    frames: Tensor
-    styles: Sequence[Style]
-    weights: Tensor
+@dataclass(frozen=True)
+class Batch:
+    frames: Tensor  # (N, 3, H, W). A lone frame is given every row of the weights.
+    weights: Tensor  # (N, styles), on the CPU.
     faces: Tensor | None = None
-    seed: int = 0
+    grains: Sequence[Tensor] = ()  # Each takes the place of the seed's, at the scale of its shape.
     stop_after: int | None = None  # Steps, for a preview.
-    grains: Sequence[Tensor] = ()  # Each takes the place of the seed's, on a canvas of its shape.
+    neighbours: bool = True  # Whether the results follow each other in a clip.
 
-    @cached_property
-    def drawn(self) -> Tensor:
-        """For each frame, how much of its style is lines on paper."""
-        shares = self.frames.new_tensor([style.drawn for style in self.styles])
-        return mix(self.weights, shares[:, None, None, None])
 
-    @property
-    def draws(self) -> bool:
-        return any(style.drawn for style in self.styles)
-
-    def source(self, canvas: Shape) -> Tensor:
-        source = resize(self.frames, canvas).clamp(0, 1)
-        return source.lerp(drawings.outlined(source), self.drawn) if self.draws else source
-
-    def on_faces(self, share: float, canvas: Shape) -> Tensor | float:
-        """`share` on a face, and 1 elsewhere."""
-        if self.faces is None:
-            return 1.0
-        return 1 - (1 - share) * resize(self.faces, canvas, "bilinear")
-
-    def grain_on(self, canvas: Shape) -> Tensor:
-        for given in self.grains:
-            if shape_of(given) == canvas:
-                return given
-        return grain(canvas, torch.Generator().manual_seed(self.seed))
-
-    def grained(self, images: Tensor, share: float) -> Tensor:
-        if not self.easel.recipe.grain:
-            return images.clamp(0, 1)
-        canvas = shape_of(images)
-        noise = self.grain_on(canvas).to(images.device)
-        amount = share * self.easel.recipe.grain * self.on_faces(FACE_GRAIN, canvas)
-        if self.draws:
-            amount = amount * (1 - (1 - DRAWING_GRAIN) * self.drawn)
-        return (images + amount * noise).clamp(0, 1)
-
-    def coat(self, images: Tensor, strength: float, first: bool = False) -> Tensor:
-        images = self.grained(images, 1 if first else LATER_GRAIN)
-        images = self.easel.coat(
-            images, self.styles, self.weights, strength, first, self.stop_after
-        )
-        if self.easel.recipe.grain:
-            images = without_grid(images, self.easel.backbone.scale).clamp(0, 1)
-        return images
-
-    def undercoat(self, painted: Tensor, canvas: Shape) -> Tensor:
-        """The last coat enlarged. On faces and other detail, the source shows through it."""
-        source = self.source(canvas)
-        detail = self.easel.brush.detail * finer_than(source, shape_of(painted))
-        last_coat = resize(painted, canvas) + detail
-        recoloured = adain(source, *channel_statistics(painted))
-        on_detail = 1 - (1 - self.easel.brush.cover) * resize(detail_in(source), canvas, "bilinear")
-        return recoloured.lerp(last_coat, on_detail * self.on_faces(FACE_UNDERCOAT, canvas))
-
-    def on_paper(self, painted: Tensor) -> Tensor:
-        papers = torch.stack([style.paper for style in self.styles])
-        return painted.lerp(drawings.without_washes(painted, mix(self.weights, papers)), self.drawn)
-
-    def at_own_size(self, painted: Tensor) -> Tensor:
-        """Enlarge, adding only detail finer than the strokes, so the picture stays the same."""
-        shape, canvas = shape_of(self.frames), shape_of(painted)
-        if area_of(shape) <= area_of(canvas):
-            return resize(painted, shape).clamp(0, 1)
-        if can_glance(self.easel.recipe) and not self.stop_after:
-            larger = detail_canvas(shape)
-            # At the paper's strength the injected layers skip self-attention and its squared cost.
-            texture = self.coat(self.undercoat(painted, larger), PAPER.strength)
-            painted = resize(painted, larger) + finer_than(texture, canvas)
-        return enlarged(painted, self.frames).clamp_(0, 1)
+class Painter:
+    def __init__(
+        self,
+        backbone: Backbone,
+        recipe: Recipe,
+        paintings: Sequence[Tensor],
+        seed: int = 0,
+        shared: Callable | None = None,
+    ) -> None:
+        self.backbone, self.recipe, self.seed = backbone, recipe, seed
+        self.brush = BRUSHES[recipe.brush] if recipe.brush else Brush(sides=())
+        self.paintings = [painting.cpu() for painting in paintings]
+        self.drawn = [drawings.drawn(p) if recipe.brush else 0.0 for p in self.paintings]
+        shown = list(map(drawings.as_shown, self.paintings, self.drawn))
+        self.cache = InversionCache(backbone, recipe, shown, shared)
+        self.window: int | None = None  # The most frames at once, if memory has run out with more.
 
     @torch.no_grad()
-    def paint(self, in_full: bool = False) -> Tensor:
-        """After an overflow it tries again in float32, and out of memory, without graphs."""
+    def paint(self, batch: Batch) -> Tensor:
+        """One result for each row of weights. If memory runs out, it goes on with half as many
+        frames at once; if half precision overflows, it goes on in float32."""
         while True:
+            size = self.window or len(batch.weights)
             try:
-                return self.in_coats(in_full)
-            except (FloatingPointError, RuntimeError) as error:
-                if not self.easel.recover_from(error, self.styles):
+                plan = windows(len(batch.weights), size, self.recipe.overlap)
+                parts = [self.coarse_to_fine(batch, span)[kept] for span, kept in plan]
+                return torch.cat(parts) if len(parts) > 1 else parts[0]
+            except FloatingPointError:
+                if self.backbone.prompt.dtype == torch.float32:
                     raise
+                self.backbone = self.backbone.in_float32()
+                self.cache = replace(self.cache, backbone=self.backbone, styles={})
+            except RuntimeError as error:
+                if size == 1 or not is_out_of_memory(error):
+                    raise
+                self.window = size // 2
+            self.cache.frames = None
 
-    def in_coats(self, in_full: bool) -> Tensor:
-        recipe = self.easel.recipe
+    def coarse_to_fine(self, batch: Batch, span: slice) -> Tensor:
+        recipe, shape, weights = self.recipe, shape_of(batch.frames), batch.weights[span]
+        frames = batch.frames[span] if len(batch.frames) > 1 else batch.frames
+        frames = frames.to(self.backbone.device)
         if recipe.strength == 0:
-            return self.frames.expand(len(self.weights), -1, -1, -1)
-        strength = max(self.easel.brush.touch * recipe.strength, GENTLEST)
-        coarsest, *finer = canvases(recipe.brush, shape_of(self.frames), in_full)
-        painted = self.coat(self.source(coarsest), strength, first=True)
-        for canvas in finer:
-            painted = self.coat(self.undercoat(painted, canvas), strength)
-        if self.draws:
-            painted = self.on_paper(painted)
-        painted = self.at_own_size(painted)
+            return frames.expand(len(weights), -1, -1, -1)
+        all_alike = len(frames) == 1 and (weights == weights[0]).all()
+        faces = None if batch.faces is None else batch.faces.to(frames)
+        batch = replace(
+            batch, frames=frames, faces=faces, weights=weights[:1] if all_alike else weights
+        )
+
+        strength = max(self.brush.strength * recipe.strength, finish.GENTLEST)
+        coarsest, *finer = pyramid.resolutions(recipe, shape)
+        painted = self.one_scale(batch, coarsest, strength)
+        for resolution in finer:
+            painted = self.one_scale(batch, resolution, strength, painted)
+        if (drawn := self.drawn_share(batch)) is not None:
+            papers = torch.stack([drawings.paper_colour(painting) for painting in self.paintings])
+            on_paper = drawings.without_washes(painted, mix(batch.weights, papers.to(painted)))
+            painted = painted.lerp(on_paper, drawn)
+        is_larger = area_of(shape) > area_of(shape_of(painted))
+        if is_larger and recipe.single_step and not batch.stop_after:
+            # At the paper's strength the injected layers skip self-attention and its squared cost.
+            texture = self.one_scale(batch, within(shape, pyramid.DETAIL), PAPER.strength, painted)
+            painted = resize(painted, shape_of(texture)) + finer_than(texture, shape_of(painted))
+        painted = finish.enlarged(painted, frames) if is_larger else resize(painted, shape)
+        painted = painted.clamp_(0, 1)
         if recipe.keep_colours:
-            painted = with_colours_of(self.frames, painted)
-        return painted
+            painted = finish.with_colours_of(frames, painted)
+        return painted.expand(len(weights), -1, -1, -1)
+
+    def drawn_share(self, batch: Batch) -> Tensor | None:
+        """For each frame, how much of its style is lines on paper. None if no frame's is."""
+        shares = mix(batch.weights, batch.weights.new_tensor(self.drawn))
+        return shares.view(-1, 1, 1, 1).to(batch.frames) if shares.any() else None
+
+    def one_scale(
+        self, batch: Batch, shape: Shape, strength: float, coarser: Tensor | None = None
+    ) -> Tensor:
+        """Prepare the frames at one resolution, stylise them, and remove the latents' grid."""
+        images, drawn = resize(batch.frames, shape).clamp(0, 1), self.drawn_share(batch)
+        amount: Tensor | float = self.recipe.grain
+        if drawn is not None:
+            images = images.lerp(drawings.outlined(images), drawn)
+        if coarser is not None:
+            allowed = on_faces(batch.faces, FACE_OPACITY, shape)
+            images = pyramid.next_level(coarser, images, self.brush, allowed)
+            amount = LATER_GRAIN * amount
+        if not self.recipe.grain:
+            return self.stylised(images.clamp(0, 1), batch, strength, first=coarser is None)
+        amount = amount * on_faces(batch.faces, FACE_GRAIN, shape)
+        if drawn is not None:
+            amount = amount * (1 - (1 - DRAWING_GRAIN) * drawn)
+        given = [noise for noise in batch.grains if shape_of(noise) == shape]
+        noise = given[0] if given else seeded_grain(shape, self.seed)
+        images = (images + amount * noise.to(images)).clamp(0, 1)
+        painted = self.stylised(images, batch, strength, first=coarser is None)
+        return without_grid(painted, self.backbone.scale).clamp(0, 1)
+
+    def stylised(self, images: Tensor, batch: Batch, strength: float, first: bool) -> Tensor:
+        """Invert the images, and sample them back under the styles."""
+        recipe, gamma = self.recipe, self.recipe.gamma
+        if gamma is None:
+            is_small = first and side_of(shape_of(images)) <= SMALL_SCALE
+            gamma = PAPER.gamma if is_small or not recipe.single_step else 0
+        attention = cross_frame if recipe.cross_frame and batch.neighbours else own_frame
+        used = batch.weights.any(0).nonzero()[:, 0].tolist()
+        with repeating_edges(self.backbone.unet) if recipe.repeat_edges else nullcontext():
+            styles = self.cache.of_styles(used, images)
+            invert = self.cache.of_frames if first else self.cache.invert
+            return pipeline.stylise(
+                self.backbone,
+                invert(images, attention, keep=gamma != 0),
+                styles,
+                batch.weights[:, used],
+                attention,
+                adain_until=recipe.adain_until if recipe.adain else inf,
+                stop_after=batch.stop_after,
+                layers=recipe.injected,
+                blend=BLENDS[recipe.blend],
+                gamma=gamma,
+                temperature=recipe.temperature,
+                strength=strength,
+            )

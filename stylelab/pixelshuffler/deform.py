@@ -1,21 +1,21 @@
 """Section 3.4: train a U-Net, on this one pair, to deform the painting."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 from torch.nn.utils import get_total_norm
 from torch.optim import Adam
 
-from stylelab.ops.graphs import Graphed, Work, has_graphs
+from stylelab.ops.graphs import graphed, has_graphs
 from stylelab.ops.warp import compose
 from stylelab.options import DEFORM_STEPS, ShuffleOptions
 from stylelab.pixelshuffler.field import displace
-from stylelab.pixelshuffler.losses import Loss, RampedLoss, objective
+from stylelab.pixelshuffler.losses import Loss, objective
 from stylelab.pixelshuffler.unet import UNet
-from stylelab.runtime import finite, mixed_precision
+from stylelab.runtime import LOCK, finite, mixed_precision
 
 LEARNING_RATE = 3e-3  # As in the authors' code.
 PATIENCE = 50  # Steps over which the loss is averaged, and between checks of convergence.
@@ -44,32 +44,45 @@ def converged(losses: Tensor) -> bool:
 
 
 def new_network(seed: int, device: torch.device) -> nn.Module:
-    """Made on the CPU, so that a seed means the same on every device."""
+    """A seeded U-Net, made on the CPU so that a seed means the same on every device."""
     with torch.random.fork_rng([]), torch.device("cpu"):
         torch.default_generator.manual_seed(seed)
         return UNet().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
-def descent(network: nn.Module, cost: RampedLoss, content: Tensor, feedback: bool) -> Work:
-    """One step of Adam, as a function from tensors to tensors."""
-    capturable = has_graphs(content.device)
-    optimiser = Adam(network.parameters(), LEARNING_RATE, fused=True, capturable=capturable)
-    warnings.filterwarnings("ignore", ".*capturable=True")  # It objects to the warm-up steps.
+def descent(
+    content: Tensor, style: Tensor, loss: str | Loss, feedback: bool, seed: int, total: int
+) -> Iterator[Step]:
+    """`total` steps of Adam. Each updates the same tensors, as a CUDA graph requires."""
+    device = content.device
+    as_graph = has_graphs(device) and not callable(loss)  # A caller's own loss may do anything.
+    with LOCK:  # Making a network draws on the random numbers that all threads share.
+        network, cost = new_network(seed, device), objective(loss, content, style)
+    optimiser = Adam(network.parameters(), LEARNING_RATE, fused=True, capturable=as_graph)
+    image, field = style.detach().clone(), torch.zeros_like(style[:2])
+    value, done = torch.zeros((), device=device), torch.zeros((), device=device)
 
-    def step(source: Tensor, field: Tensor, ramp: Tensor) -> tuple[Tensor, ...]:
+    def step() -> None:
+        source = image if feedback else style
         optimiser.zero_grad()
         with torch.enable_grad():
-            with mixed_precision(content.device):
+            with mixed_precision(device):
                 velocity = network(torch.cat([content, source]))  # D = N_theta(C, S)
-            # A warp by NaN would crash before `deform` came to check the weights.
-            image, move = displace(source, velocity.nan_to_num(0, 0, 0))
-            value = cost(image, ramp)
-            value.backward()
+            # A warp by NaN would crash before the weights came to be checked.
+            moved, move = displace(source, velocity.nan_to_num(0, 0, 0))
+            error = cost(moved, done.add_(1) / total)
+            error.backward()
         optimiser.step()  # Descends; the update rule as printed would climb.
-        field = compose(field, move.detach()) if feedback else move.detach()
-        return value.detach(), image.detach(), field
+        value.copy_(error.detach().squeeze())
+        image.copy_(moved.detach())
+        field.copy_(compose(field, move.detach()) if feedback else move.detach())
 
-    return step
+    advance = partial(next, graphed(step, device)) if as_graph else step
+    for number in range(1, total + 1):
+        advance()
+        if number % PATIENCE == 0 or number == total:
+            finite(get_total_norm(network.parameters()), "check the loss and its gradient")
+        yield Step(number, value.clone(), image.clone(), field.clone())
 
 
 def deform(
@@ -90,19 +103,12 @@ def deform(
     if steps is not None and steps < 0:
         raise ValueError(f"`steps` cannot be negative, and is {steps}")
     total = DEFORM_STEPS if steps is None else steps
-    network = new_network(seed, content.device)
-    work = descent(network, objective(loss, content, style), content, feedback)
-    step = Graphed(work, wanted=not callable(loss))  # A caller's own loss may do anything.
-    ramps = torch.arange(1, total + 1, device=content.device) / total
-    losses = torch.zeros_like(ramps)
-    image, field = style, torch.zeros_like(style[:2])
-    for number in range(1, total + 1):
-        value, image, field = step(image if feedback else style, field, ramps[number - 1])
-        losses[number - 1] = value
-        time_to_check = number % PATIENCE == 0 or number == total
+    losses = torch.zeros(total, device=content.device)
+    for step in descent(content, style, loss, feedback, seed, total):
+        losses[step.number - 1] = step.value
+        time_to_check = step.number % PATIENCE == 0 or step.number == total
         if time_to_check:
             finite(losses, "check the loss")
-            finite(get_total_norm(network.parameters()), "check the loss's gradient")
-        yield Step(number, value, image, field)
-        if time_to_check and steps is None and converged(losses[:number]):
+        yield step
+        if time_to_check and steps is None and converged(losses[: step.number]):
             return

@@ -18,7 +18,7 @@ def adain(z: Tensor, mean: Tensor, std: Tensor) -> Tensor:
 
 
 def dual_adain(z: Tensor, styles: Tensor, weights: Tensor) -> Tensor:
-    """Eq. 6 and 7 as printed put alpha on style 0. We follow the text, which puts it on style 1."""
+    """AdaIN to the styles' blended statistics. Alpha weighs style 1, as in the paper's text."""
     means, stds = channel_statistics(styles)
     mean = mix(weights, means)  # eq. 6
     std = mix(weights, stds)  # eq. 7
@@ -26,13 +26,14 @@ def dual_adain(z: Tensor, styles: Tensor, weights: Tensor) -> Tensor:
 
 
 def modulation(
-    styles: Sequence[Inversion], weights: Tensor, until: int = PAPER.adain_until
+    styles: Sequence[Inversion], weights: Tensor, until: float = PAPER.adain_until, share: float = 1
 ) -> Adjustment:
-    """Dual AdaIN on the way down to timestep `until`, the paper's t_A."""
+    """Dual AdaIN on the way down to timestep `until`, the paper's t_A, applied by `share`."""
 
     def modulate(z: Tensor, t: int) -> Tensor:
         if t < until:
             return z
-        return dual_adain(z, torch.cat([style.latents[t] for style in styles]), weights)
+        latents = torch.cat([style.latents[t] for style in styles])
+        return z.lerp(dual_adain(z, latents, weights), share)
 
     return modulate

@@ -28,7 +28,7 @@ def style_signature(images: Tensor) -> Tensor:
 
 
 def style_distances(frames: Tensor, signatures: Tensor) -> Tensor:
-    """(frames, styles), from the styles' signatures."""
+    """Each frame's distance to each style's signature: (frames, styles)."""
     return (style_signature(frames)[:, None] - signatures).norm(dim=-1)
 
 
@@ -52,3 +52,11 @@ def asdm_curve(alpha_mid: float, frames: int, asdm_lambda: float = PAPER.asdm_la
         step_sizes = step_sizes[::-1]
     totals = np.append(0, step_sizes.cumsum())
     return totals / totals[-1]
+
+
+def mapped_alphas(
+    linear: np.ndarray, distances: np.ndarray, asdm_lambda: float = PAPER.asdm_lambda
+) -> np.ndarray:
+    """All of ASDM: the alphas for frames whose previews, under `linear`, had these distances."""
+    to_first, to_second = distances.T
+    return asdm_curve(crossing(linear, to_first, to_second), len(linear), asdm_lambda)

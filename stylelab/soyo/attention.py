@@ -3,7 +3,7 @@
 `attend` is eq. 2: softmax(Q K^T / sqrt(d)) V.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import torch
@@ -12,6 +12,8 @@ from torch import Tensor
 from stylelab.models.hooks import Layer, Policy, attend, own_frame
 from stylelab.ops.statistics import mix
 from stylelab.soyo.ddim import Inversion
+
+Blend = Callable[[Tensor, Layer, Tensor], Tensor]  # From queries, styles and weights to an output.
 
 
 def with_neighbours(x: Tensor) -> Tensor:
@@ -39,10 +41,38 @@ def blend_keys(q: Tensor, styles: Layer, weights: Tensor) -> Tensor:
     return attend(q, k, v)  # eq. 5
 
 
-def injection(content: Inversion, styles: Sequence[Inversion], weights: Tensor) -> Policy:
-    """The content asks the questions, and the styles give the answers."""
+def blend_outputs(q: Tensor, styles: Layer, weights: Tensor) -> Tensor:
+    """Our alternative to eq. 4, which averages unrelated places: attend first, and then blend."""
+    output = torch.zeros_like(q)
+    for weight, k, v in zip(weights.T.to(q), styles.k, styles.v, strict=True):
+        output += weight[:, None, None, None] * attend(q, k[None], v[None])
+    return output
+
+
+BLENDS = {"keys": blend_keys, "outputs": blend_outputs}
+
+
+def injection(
+    content: Inversion,
+    styles: Sequence[Inversion],
+    weights: Tensor,
+    blend: Blend = blend_keys,
+    gamma: float = 1,
+    temperature: float = 1,
+    share: float = 1,
+) -> Policy:
+    """Attend with the content's queries to the styles' keys and values. The defaults are SOYO's.
+
+    From StyleID, `gamma` is the content's part in the queries, and `temperature` multiplies the
+    logits. `share` is the styles' part in the output; the rest is the layer's own attention.
+    """
 
     def inject(layer: Layer) -> Tensor:
-        return blend_keys(content.recall(layer).q, recall_all(styles, layer), weights)
+        tokens = layer.tokens
+        if gamma:  # Q is linear in the tokens, so mixing them mixes the queries.
+            tokens = tokens.lerp(content.recall(layer).tokens, gamma)
+        q = temperature * replace(layer, tokens=tokens).q
+        styled = blend(q, recall_all(styles, layer), weights)
+        return styled if share == 1 else own_frame(layer).lerp(styled, share)
 
     return inject

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 
@@ -11,7 +12,7 @@ from torch import Tensor
 from stylelab.models.backbone import Backbone
 from stylelab.models.hooks import Layer, Policy, in_layers, last_decoder_layers, own_frame
 from stylelab.models.schedule import CLEAN
-from stylelab.ops.resize import area_of, shape_of
+from stylelab.ops.resize import shape_of
 from stylelab.options import PAPER
 
 Tokens = dict[tuple[int, str], Tensor]  # By timestep and layer.
@@ -78,14 +79,38 @@ def invert(
 ) -> Inversion:
     """Take (N, 3, H, W) up through `timesteps`, recording the last `layers` decoder layers."""
     inversion = Inversion(images.to(backbone.device), {CLEAN: backbone.encode(images)}, {})
-    archive = backbone.budget.archive(len(images), area_of(shape_of(images)), len(timesteps))
+    storage = backbone.budget(shape_of(images), len(timesteps)).storage(len(images))
     names = last_decoder_layers(backbone.unet, layers)
-    policy = recording(attention, names, inversion.tokens, archive)
+    policy = recording(attention, names, inversion.tokens, storage)
     for t, to in pairwise([CLEAN, *timesteps]):
         z = inversion.latents[t]
         # The UNet is asked about the destination, which is where sampling will ask.
         epsilon = backbone.noise(z, to, policy)
         inversion.latents[to] = backbone.schedule.move(z, epsilon, t, to)
+    return inversion
+
+
+class Recorded(Exception):
+    """Leaves the UNet once it has nothing more to record."""
+
+
+def stop(_: Layer) -> Tensor:
+    raise Recorded
+
+
+@torch.no_grad()
+def record_features(
+    backbone: Backbone, images: Tensor, timesteps: Sequence[int], attention: Policy, layers: int
+) -> Inversion:
+    """Our shortcut for an `invert` of one step: record the tokens, and leave the latent as it is.
+    That step would move the pocket model's latent by only a few per cent."""
+    [t] = timesteps
+    z = backbone.encode(images)
+    inversion = Inversion(images.to(backbone.device), {CLEAN: z, t: z}, {})
+    if names := last_decoder_layers(backbone.unet, layers):
+        until_last = in_layers(names[-1:], stop, attention)
+        with suppress(Recorded):
+            backbone.noise(z, t, recording(until_last, names, inversion.tokens, backbone.device))
     return inversion
 
 
@@ -99,7 +124,7 @@ def sample(
     attention: Policy = own_frame,
     adjust: Adjustment = unadjusted,
 ) -> Iterator[Step]:
-    """Come back down from an inversion's noise, a step at a time."""
+    """Denoise from an inversion's last latent, yielding each step."""
     timesteps = list(reversed(start.latents))
     z = start.latents[timesteps[0]]
     for t, to in pairwise(timesteps):

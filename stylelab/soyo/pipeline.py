@@ -1,6 +1,7 @@
 """Fig. 3: invert the frames and both styles, choose each frame's alpha, and sample back."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,9 +10,8 @@ from torch import Tensor
 from stylelab.models.backbone import Backbone
 from stylelab.models.hooks import Policy, in_layers, last_decoder_layers
 from stylelab.options import PAPER
-from stylelab.soyo import asdm
-from stylelab.soyo.adain import modulation
-from stylelab.soyo.attention import cross_frame, injection
+from stylelab.soyo import adain, asdm, attention
+from stylelab.soyo.attention import cross_frame
 from stylelab.soyo.ddim import Inversion, generate, invert
 
 
@@ -27,17 +27,22 @@ def stylise(
     styles: Sequence[Inversion],
     weights: Tensor,
     elsewhere: Policy = cross_frame,
-    adain_until: int = PAPER.adain_until,
+    adain_until: float = PAPER.adain_until,
     stop_after: int | None = None,
+    layers: int = PAPER.layers,
+    strength: float = PAPER.strength,
+    **controls: Any,
 ) -> Tensor:
     """Sample the content under the styles. `weights` is (frames, styles), and a lone content image
-    is given every row. `elsewhere` is the attention of the layers that are not injected."""
+    is given every row. The last `layers` are injected, and the others attend as `elsewhere` does.
+    The `controls` are those of `injection`: blend, gamma and temperature."""
     content = content.repeated(len(weights))
     weights = weights.to(backbone.device)
-    injected = last_decoder_layers(backbone.unet)
-    attention = in_layers(injected, injection(content, styles, weights), elsewhere)
-    adjust = modulation(styles, weights, adain_until)
-    return generate(backbone, content, attention, adjust, stop_after)
+    share = strength / PAPER.strength
+    inject = attention.injection(content, styles, weights, share=share, **controls)
+    policy = in_layers(last_decoder_layers(backbone.unet, layers), inject, elsewhere)
+    adjust = adain.modulation(styles, weights, adain_until, min(1, share))
+    return generate(backbone, content, policy, adjust, stop_after)
 
 
 @torch.no_grad()
@@ -51,7 +56,7 @@ def soyo(backbone: Backbone, frames: Tensor, paintings: Tensor, steps: int = PAP
     early = asdm.preview_steps(steps)
     previews = stylise(backbone, content, styles, pair_weights(linear), stop_after=early)
     signatures = asdm.style_signature(paintings.to(backbone.device))
-    to_first, to_second = asdm.style_distances(previews, signatures).T.cpu().numpy()
-    alphas = asdm.asdm_curve(asdm.crossing(linear, to_first, to_second), len(frames))
+    distances = asdm.style_distances(previews, signatures).cpu().numpy()
+    alphas = asdm.mapped_alphas(linear, distances)
 
     return stylise(backbone, content, styles, pair_weights(alphas))

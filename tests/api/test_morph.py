@@ -1,13 +1,16 @@
+import shutil
 from functools import partial
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
+from safetensors.torch import load_file, save_file
 
 import stylelab
-from stylelab.api import room
+from stylelab.api.morph import DISK_BYTES
 from stylelab.bench.metrics import psnr
-from stylelab.painting import coats
+from stylelab.soyo import pipeline
 
 morph = partial(stylelab.morph, model="pocket", progress=False)
 
@@ -107,16 +110,16 @@ def test_only_cross_frame_attention_lets_a_frame_see_its_neighbour(clip, styles)
 def test_an_interrupted_job_resumes_and_stale_work_is_not_used(
     how, clip, styles, tmp_path, monkeypatch
 ):
-    painted, come_down, out = [], coats.come_down, f"{tmp_path}/out/"
+    painted, stylise, out = [], pipeline.stylise, f"{tmp_path}/out/"
 
-    def counted(*arguments):
-        if arguments[-1] is None:  # Frames, and not pacing's previews.
+    def counted(*arguments, **controls):
+        if controls["stop_after"] is None:  # Frames, and not pacing's previews.
             if len(painted) == allowed:
                 raise KeyboardInterrupt
             painted.append(1)
-        return come_down(*arguments)
+        return stylise(*arguments, **controls)
 
-    monkeypatch.setattr(coats, "come_down", counted)
+    monkeypatch.setattr(pipeline, "stylise", counted)
     allowed = None
     expected = morph(clip, styles[:2], **how).frames
     in_all, allowed = len(painted), 2
@@ -195,25 +198,77 @@ def test_a_job_resumes_on_a_disk_with_room_only_for_what_is_left(
     clip, styles, tmp_path, monkeypatch
 ):
     out, how = tmp_path / "out.mp4", {"steady": False, "window": 3}
-    calls, come_down = [], coats.come_down
+    calls, stylise = [], pipeline.stylise
 
-    def interrupted(*arguments):
+    def interrupted(*arguments, **controls):
         calls.append(1)
         if len(calls) == 3:
             raise KeyboardInterrupt
-        return come_down(*arguments)
+        return stylise(*arguments, **controls)
 
-    monkeypatch.setattr(coats, "come_down", interrupted)
+    monkeypatch.setattr(pipeline, "stylise", interrupted)
     with pytest.raises(KeyboardInterrupt):
         morph(clip, styles[0], out, **how)
-    six_frames = SimpleNamespace(free=6 * 36 * 64 * room.DISK_BYTES)
-    monkeypatch.setattr(room.shutil, "disk_usage", lambda _: six_frames)
+    six_frames = SimpleNamespace(free=6 * 36 * 64 * DISK_BYTES)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: six_frames)
     with pytest.raises(OSError, match="free disk"):
         morph(clip, styles[0], tmp_path / "fresh.mp4", **how)
     assert len(morph(clip, styles[0], out, **how).frames) == 9
 
 
 def test_a_size_that_the_encoder_refuses_fails_before_any_painting(styles, tmp_path, monkeypatch):
-    monkeypatch.setattr(coats, "come_down", None)
+    monkeypatch.setattr(pipeline, "stylise", None)
     with pytest.raises(ValueError, match="out.mp4"):
         morph(torch.rand(3, 2, 20_000), styles[:2], tmp_path / "out.mp4", frames=3)
+
+
+@pytest.mark.parametrize("kind", [np.array, torch.tensor, tuple])
+def test_at_may_be_any_sequence_of_numbers(kind, clip, styles):
+    result = morph(clip[0], styles[:2], at=kind([0, 0.125]), pacing="linear")
+    assert result.positions == pytest.approx([0, 1 / 3, 2 / 3, 1])
+
+
+@pytest.mark.parametrize(("side", "brush"), [(400, "fine"), (64, "medium"), (64, "broad")])
+def test_gamma_is_honoured_at_every_scale(side, brush, picture, styles, monkeypatch):
+    given, stylise = [], pipeline.stylise
+
+    def noted(*arguments, **controls):
+        given.append(controls["gamma"])
+        return stylise(*arguments, **controls)
+
+    monkeypatch.setattr(pipeline, "stylise", noted)
+    photo, how = picture("cat", side), {"frames": 1, "brush": brush}
+    low, high = (morph(photo, styles[0], gamma=gamma, **how).frames for gamma in (0.25, 1))
+    assert set(given) == {0.25, 1} and psnr(low, high) < 40
+
+
+@pytest.mark.parametrize("change", ["nothing", "a weight", "the schedule", "the version"])
+def test_resuming_knows_the_whole_model_and_the_version(
+    change, released_backbone, clip, styles, tmp_path, monkeypatch
+):
+    model, calls, stylise = shutil.copytree(released_backbone, tmp_path / "m"), [], pipeline.stylise
+    job = partial(
+        morph, clip[:3], styles[0], tmp_path / "o.gif", model=model, steady=False, window=1
+    )
+
+    def interrupted_once(*arguments, **controls):
+        calls.append(1)
+        if len(calls) == 3:
+            raise KeyboardInterrupt
+        return stylise(*arguments, **controls)
+
+    monkeypatch.setattr(pipeline, "stylise", interrupted_once)
+    with pytest.raises(KeyboardInterrupt):
+        job()
+    if change == "a weight":
+        [file] = model.glob("unet/*.safetensors")
+        weights = {name: weight.clone() for name, weight in load_file(file).items()}
+        weights["conv_in.bias"] += 0.1
+        save_file(weights, file)
+    if change == "the schedule":
+        [file] = model.glob("scheduler/*.json")
+        file.write_text(file.read_text().replace("0.012", "0.011"))
+    if change == "the version":
+        monkeypatch.setattr(stylelab, "__version__", "9.9")
+    job()
+    assert len(calls) - 3 == (1 if change == "nothing" else 3)

@@ -14,9 +14,10 @@ from stylelab.bench.metrics import psnr
 from stylelab.cli import main
 from stylelab.media.images import read_image
 from stylelab.models.gram import gram_distance, grams
-from stylelab.ops.resize import blur, resize
+from stylelab.ops.resize import blur, finer_than, resize
 from stylelab.options import BRUSHES
-from stylelab.painting import canvases, coats, painter
+from stylelab.painting import painter, pyramid
+from stylelab.soyo import ddim
 
 paint = partial(stylelab.paint, progress=False)
 NIGHT, MOSAIC, CAT = (str(stylelab.sample(name)) for name in ("starry_night", "mosaic", "cat"))
@@ -33,10 +34,9 @@ def correlation(a, b):
 
 @pytest.fixture
 def small(monkeypatch):
-    """Every canvas at an eighth of its side, for tests that do not judge the picture."""
+    """Every scale at an eighth of its side, for tests that do not judge the picture."""
     for name in ("FULL", "SMALL", "DETAIL"):
-        monkeypatch.setattr(canvases, name, getattr(canvases, name) // 8)
-    monkeypatch.setattr(coats, "FULL", canvases.FULL)
+        monkeypatch.setattr(pyramid, name, getattr(pyramid, name) // 8)
     for name, brush in BRUSHES.items():
         monkeypatch.setitem(BRUSHES, name, replace(brush, sides=[n // 8 for n in brush.sides]))
 
@@ -84,7 +84,7 @@ def test_the_paintings_layout_is_not_printed(picture, monkeypatch):
         return abs(redder_above(style) - redder_above(style.flip(1)))
 
     ours = printed()
-    monkeypatch.setattr(coats, "repeating_edges", nullcontext)
+    monkeypatch.setattr(painter, "repeating_edges", nullcontext)
     assert ours < 0.05 and ours < printed() / 5
 
 
@@ -98,7 +98,7 @@ def test_keep_colours(picture):
 def test_a_large_photo_is_the_same_picture_with_finer_detail(small, picture):
     large, little = (paint(picture("astronaut", side), NIGHT).image for side in (320, 64))
     assert large.shape == (3, 320, 320) and psnr(resize(large, (64, 64)), little) > 26
-    fine, enlarged = (painter.finer_than(x, (64, 64)) for x in (large, resize(little, (320, 320))))
+    fine, enlarged = (finer_than(x, (64, 64)) for x in (large, resize(little, (320, 320))))
     assert fine.std() > 1.5 * enlarged.std()
 
 
@@ -165,16 +165,13 @@ def test_a_folder_with_bad_files_loses_nothing_else(album, small, tmp_path, caps
     assert repr(alone) == "PaintResult(41 x 63)" and alone._repr_jpeg_()[:2] == b"\xff\xd8"
 
 
-def test_each_painting_is_inverted_once_for_each_coat(album, small, monkeypatch):
-    styles, glance = [], coats.glance
-
-    def counted(backbone, images, recipe, video):
-        styles.extend([] if video else [images])
-        return glance(backbone, images, recipe, video)
-
-    monkeypatch.setattr(coats, "glance", counted)
+def test_each_painting_is_inverted_once_for_each_scale(album, small, monkeypatch):
+    inverted, record = [], ddim.record_features
+    monkeypatch.setattr(ddim, "record_features", lambda *how: inverted.append(1) or record(*how))
     gallery = paint(album, [NIGHT, MOSAIC])
-    assert len(styles) == 2 * 2 and repr(gallery) == "Gallery(4 painted, 1 skipped)"
+    scales, paintings, pairs = 2, 2, 4
+    assert len(inverted) == scales * (paintings + pairs)
+    assert repr(gallery) == "Gallery(4 painted, 1 skipped)"
     assert gallery.pictures["wide__mosaic"].image.shape == (3, 40, 60)
 
 

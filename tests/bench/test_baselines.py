@@ -3,7 +3,7 @@ import torch
 
 from stylelab.bench.baselines import styleid
 from stylelab.models.hooks import self_attention_layers
-from stylelab.painting.passes import go_up
+from stylelab.soyo.ddim import invert
 from tests.oracles import SD15_SCHEDULE, PlainSoyo
 
 
@@ -30,5 +30,5 @@ def test_the_styleid_row_is_styleid_as_printed(alpha, nearer, pocket, picture):
 
         z = plain.forward.step(plain.epsilon(z, t, qkv), t, z).prev_sample
 
-    ours = styleid(pocket, go_up, photo, styles, torch.tensor([[1 - alpha, alpha]]), 3)
+    ours = styleid(pocket, invert, photo, styles, torch.tensor([[1 - alpha, alpha]]), 3)
     assert (ours - pocket.decode(z)).abs().max() < 1e-3

@@ -10,8 +10,8 @@ from stylelab.film.fades import BLACK, Light, exposure_after
 from stylelab.media import clips
 from stylelab.media.clips import open_clip
 from stylelab.media.encode import save_video
-from stylelab.ops.resize import resize
-from stylelab.painting.bars import picture_in, whole
+from stylelab.ops.resize import Crop, resize
+from stylelab.painting.bars import picture_in
 
 
 def barred(images, rows=0, columns=0):
@@ -23,18 +23,18 @@ def test_bars_are_found_exactly_even_in_a_fade(rows, columns, exposure):
     picture = exposure * (0.3 + 0.7 * torch.rand(3, 64, 96))
     frame = barred(picture, rows, columns)
     noisy = frame + 0.03 * exposure * torch.rand_like(frame)
-    assert picture_in(noisy).crop(frame).equal(picture)
+    assert picture_in(noisy).of(frame).equal(picture)
 
 
 def test_subtitles_and_dark_scenes_keep_their_bars_and_a_full_frame_loses_them(pan):
     frame = barred(pan[0], rows=20)
-    box = picture_in(frame)
+    crop = picture_in(frame)
     subtitled, dark = frame.clone(), frame.clone()
     subtitled[:, 122:128, 20:76:2] = 1
     dark[:, :50], dark[:, 90:] = 0, 0
     dark[:, 50:90, :60] = 0
-    assert picture_in(subtitled) == box == picture_in(dark, box)
-    assert picture_in(resize(pan[0], (136, 96)), box) == whole((136, 96))
+    assert picture_in(subtitled) == crop == picture_in(dark, crop)
+    assert picture_in(resize(pan[0], (136, 96)), crop) == Crop.whole((136, 96))
 
 
 def test_a_black_background_is_not_a_bar(picture):
@@ -42,7 +42,7 @@ def test_a_black_background_is_not_a_bar(picture):
     moon = (torch.hypot(y - 100, x - 150) < 70).float().expand(3, -1, -1)
     under_a_night_sky = picture("coffee", 200, 300) * (y > 60)
     for image in (moon, under_a_night_sky, torch.zeros(3, 200, 300)):
-        assert picture_in(image) == whole((200, 300))
+        assert picture_in(image) == Crop.whole((200, 300))
 
 
 @pytest.mark.parametrize("steady", [True, False])
@@ -57,7 +57,7 @@ def test_bars_stay_black_and_do_not_change_the_picture(bars, steady, morph, pan,
     assert psnr(resize(inside, (12, 12)), resize(plain, (12, 12))).min() > 35
 
 
-def test_a_letterboxed_still_is_painted_as_if_it_had_no_bars(pan, night):
+def test_a_lettercroped_still_is_painted_as_if_it_had_no_bars(pan, night):
     plain, framed = (
         stylelab.paint(photo, night, brush="fine", progress=False).image
         for photo in (pan[0], barred(pan[0], rows=16))
@@ -113,7 +113,7 @@ def test_a_mask_may_move(kind, morph, pan, night, tmp_path):
 
 def test_a_result_has_the_sources_size_and_its_finest_detail(morph, pan, night, capsys):
     source = resize(pan[:2], (720, 1280)).clamp(0.2, 0.8)
-    lines = 0.1 * (torch.arange(1280) % 2 - 0.5)  # Too fine for any canvas.
+    lines = 0.1 * (torch.arange(1280) % 2 - 0.5)  # Too fine for any scale.
     frames = morph(source + lines, night, brush="fine", progress=True).frames
     assert frames.shape == source.shape
     assert (frames * lines).mean() / lines.square().mean() == pytest.approx(0.5, abs=0.1)

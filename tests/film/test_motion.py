@@ -1,22 +1,19 @@
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 
 from stylelab.bench.metrics import psnr, sharpness, warp_error
 from stylelab.film import keys
 from stylelab.film.colour_table import colour_table, looked_up
 from stylelab.film.flow import Track, find_flow, find_motion
-from stylelab.film.frames import looking_ahead, peek
-from stylelab.film.framing import pictures_of
-from stylelab.film.shots import with_motion
-from stylelab.media.clips import open_clip
+from stylelab.film.frames import Frame, with_motion
 from stylelab.models.gram import gram_distance, grams
+from stylelab.ops.resize import Crop
 
 
 def linked(frames):
-    return list(with_motion(pictures_of(open_clip(frames), lambda shape: shape, bars=False)))
+    crop = Crop.whole(frames.shape[2:])
+    return list(with_motion(Frame(i, image, crop, image) for i, image in enumerate(frames)))
 
 
 def passing_by(picture, count, step, background=None):
@@ -65,14 +62,6 @@ def test_a_colour_table_repeats_a_change_of_colours_on_another_picture(picture):
     assert (looked_up(table, source.flip(2)) - change(source.flip(2))).abs().mean() < 0.04
     unseen = looked_up(colour_table(0 * source, 0 * source + 0.3), torch.ones(3, 1, 1))
     assert torch.allclose(unseen, torch.tensor(0.3), atol=1e-3)
-
-
-@given(st.integers(1, 30), st.integers(0, 40))
-def test_looking_ahead_and_peeking_lose_nothing(count, ahead):
-    queues = [list(queue) for queue in looking_ahead(iter(range(count)), ahead)]
-    assert queues == [list(range(count))[i : i + ahead + 1] for i in range(count)]
-    item, items = peek(iter(range(count)), ahead)
-    assert (item, list(items)) == (min(ahead, count - 1), list(range(count)))
 
 
 def key_frames(frames, linear=None):

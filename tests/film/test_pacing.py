@@ -8,7 +8,7 @@ import stylelab
 from stylelab.bench.metrics import balance, path_steps, unevenness
 from stylelab.film.even import even_curve, visible_change
 from stylelab.film.timeline import linear_positions, unpaced
-from stylelab.film.windows import in_windows, windows
+from stylelab.models.memory import windows
 
 
 @given(st.lists(st.floats(0, 10), min_size=2, max_size=12))
@@ -58,9 +58,8 @@ def test_a_painting_named_twice_is_one_style():
 
 @given(st.integers(1, 40), st.integers(1, 12), st.integers(0, 3))
 def test_windows_keep_every_frame_once(count, size, overlap):
-    plan = windows(count, size, overlap)
-    held = list(in_windows(range(count), plan))
-    assert held == [list(window.span) for window in plan]
-    assert [i for w, frames in zip(plan, held, strict=True) for i in frames[w.kept]] == list(
-        range(count)
-    )
+    held = [(range(count)[span], kept) for span, kept in windows(count, size, overlap)]
+    assert [i for frames, kept in held for i in frames[kept]] == list(range(count))
+    for frames, kept in held:
+        assert frames[0] == max(0, frames[kept][0] - overlap)
+        assert frames[-1] == min(count - 1, frames[kept][-1] + overlap)

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from stylelab.film.resume import Checkpoints
+from stylelab.film.resume import Checkpoints, remembered
 
 IMAGES = torch.linspace(0, 1, 3 * 3 * 32 * 32).reshape(3, 3, 32, 32)
 
@@ -15,7 +15,7 @@ def interrupted(checkpoints, images):
         return 2 * image
 
     with pytest.raises(KeyboardInterrupt), checkpoints.until_done():
-        results = [checkpoints.resumable(double, "frames")(image) for image in images]
+        results = [remembered(checkpoints, double, image) for image in images]
         raise KeyboardInterrupt
     return torch.stack(results), len(computed)
 
@@ -38,7 +38,7 @@ def test_a_damaged_checkpoint_is_computed_again_once(damage, tmp_path):
 
 def test_only_disk_that_this_run_reuses_or_frees_is_credited(tmp_path):
     ours, other = (Checkpoints(tmp_path / "out.mp4", seed) for seed in (1, 2))
-    assert Checkpoints().credited_bytes() == ours.credited_bytes() == 0
+    assert ours.credited_bytes() == 0
     interrupted(ours, IMAGES)
     interrupted(other, IMAGES[:1])
     finished = ours.credited_bytes()

@@ -3,7 +3,8 @@ same tensors, runs no Python, changes nothing while it captures, and refuses to 
 Where there is a card, the same tests run on it."""
 
 from contextlib import contextmanager, nullcontext
-from dataclasses import replace
+from itertools import islice
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -11,12 +12,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
 import stylelab
-from stylelab import check
-from stylelab.models import denoiser
 from stylelab.ops import graphs
-from stylelab.options import POCKET, Recipe
-from stylelab.painting.edges import repeating_edges
-from stylelab.painting.passes import come_down, glance, go_up
+from stylelab.pixelshuffler import deform
 from stylelab.runtime import pick_device
 from tests.counting import tensors, waits_for_host
 
@@ -46,7 +43,7 @@ class PretendGraph(TorchDispatchMode):
 
 
 @contextmanager
-def pretend_capture(graph, pool, stream):
+def pretend_capture(graph, stream):
     try:
         with graph:
             yield
@@ -58,7 +55,7 @@ def pretend_capture(graph, pool, stream):
 @contextmanager
 def without_graphs():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(graphs, "has_graphs", lambda _: False)
+        patch.setattr(deform, "has_graphs", lambda _: False)
         yield
 
 
@@ -71,21 +68,19 @@ def device(request, monkeypatch):
         monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
         monkeypatch.setattr(torch.cuda, "CUDAGraph", PretendGraph)
         monkeypatch.setattr(torch.cuda, "graph", pretend_capture)
-        monkeypatch.setattr(torch.cuda, "graph_pool_handle", lambda: None)
-        monkeypatch.setattr(graphs, "own_workspace", nullcontext)
-        monkeypatch.setattr(graphs, "side_stream", lambda _: None)
-        monkeypatch.setattr(graphs, "on_side_stream", nullcontext)
-        monkeypatch.setattr(graphs, "has_graphs", lambda _: True)
-        monkeypatch.setattr(denoiser, "has_graphs", lambda _: True)
-        monkeypatch.setattr(check, "has_graphs", lambda _: True)
-    yield pick_device(request.param)
-    stylelab.load_backbone("pocket", request.param).denoiser.graphs.clear()
+        monkeypatch.setattr(torch.cuda, "stream", nullcontext)
+        for name in ("Stream", "current_stream", "synchronize"):
+            monkeypatch.setattr(torch.cuda, name, Mock())
+        monkeypatch.setattr(deform, "has_graphs", lambda _: True)
+        # Adam is capturable only on a card.
+        monkeypatch.setattr(deform, "Adam", lambda *how, **_: torch.optim.Adam(*how, fused=True))
+    return pick_device(request.param)
 
 
 @pytest.fixture
-def replays(monkeypatch):
-    seen, replay = [], graphs.Capture.replay
-    monkeypatch.setattr(graphs.Capture, "replay", lambda *given: seen.append(1) or replay(*given))
+def replays(device, monkeypatch):
+    seen, replay = [], torch.cuda.CUDAGraph.replay
+    monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda it: seen.append(1) or replay(it))
     return seen
 
 
@@ -116,60 +111,11 @@ def test_a_callers_own_loss_is_called_at_every_step(device, replays, picture):
 def test_work_that_cannot_be_captured_is_called_and_counted_once(device, replays):
     total = torch.zeros((), device=device)
 
-    def work(x):
-        total.add_(x)
-        return (x * total.item(),)
+    results = []
 
-    graphed = graphs.Graphed(work)
-    results = [graphed(torch.ones((), device=device))[0].item() for _ in range(6)]
+    def step():
+        total.add_(1)
+        results.append(total.item())
+
+    list(islice(graphs.graphed(step, device), 6))
     assert results == [1, 2, 3, 4, 5, 6] and not replays
-
-
-@pytest.mark.parametrize("which", ["pocket", "sd"])
-@torch.no_grad()
-def test_a_replayed_unet_obeys_every_policy(which, device, replays, tiny_sd, picture):
-    model = replace(stylelab.load_backbone({"sd": tiny_sd}.get(which, which), device, "float32"))
-    frames = torch.stack([picture(name, 32) for name in ("cat", "coffee")]).to(device)
-    painting, weights = picture("mosaic", 32)[None].to(device), torch.ones(2, 1, device=device)
-
-    def pictures():
-        recipe = Recipe(steps=5)
-        content, style = go_up(model, frames, recipe, video=True), go_up(model, painting, recipe)
-        made = [come_down(model, content, [style], weights, recipe)]
-        for padding in (nullcontext(), repeating_edges(model.unet)):
-            with padding:
-                content, style = (glance(model, x, POCKET.recipe) for x in (frames, painting))
-                made.append(come_down(model, content, [style], weights, POCKET.recipe))
-        return torch.stack(made)
-
-    replayed = pictures()
-    assert len(replays) == 12
-    with without_graphs():
-        assert torch.allclose(replayed, pictures(), atol=1e-3)
-    seen = []
-    with model.unet.conv_out.register_forward_hook(lambda *_: seen.append(1)):
-        model.noise(model.encode(frames), 501)
-    assert seen == [1]
-
-
-def test_graphs_outlive_one_another_and_are_given_up_when_memory_runs_out(
-    device, picture, monkeypatch
-):
-    monkeypatch.setattr(check, "SMALL", 32)
-    model, pair = stylelab.load_backbone("pocket", device), (picture("cat", 32), picture("t1", 32))
-    passed, measured = check.Checks(model, 32, 2).graphs()
-    assert passed and "a replay differs" in measured
-
-    def morph():
-        return stylelab.morph(*pair, frames=1, device=device, progress=False).frames
-
-    before = morph()
-    list(stylelab.deform(*(x.to(device) for x in pair), steps=graphs.WARM_UP + 1))
-    torch.cuda.empty_cache()
-    assert (morph() - before).abs().mean() < 0.005
-
-    def exhausted(*_):
-        raise torch.OutOfMemoryError("CUDA out of memory")
-
-    monkeypatch.setattr(graphs.Capture, "replay", exhausted)
-    assert (morph() - before).abs().mean() < 0.005

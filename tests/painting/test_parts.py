@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import torch
@@ -9,38 +7,41 @@ from scipy import ndimage
 
 import stylelab
 from stylelab.bench.metrics import psnr
+from stylelab.models.hooks import own_frame, repeating_edges
 from stylelab.ops.resize import side_of
-from stylelab.options import BRUSHES, DEFAULTS
+from stylelab.options import BRUSHES, Recipe
 from stylelab.painting import drawings
-from stylelab.painting.canvases import canvases
-from stylelab.painting.edges import repeating_edges
 from stylelab.painting.faces import find_faces
 from stylelab.painting.grain import grain, without_grid
-from stylelab.painting.passes import come_down, glance, go_up
+from stylelab.painting.pyramid import resolutions
+from stylelab.soyo.ddim import invert, record_features
+from stylelab.soyo.pipeline import stylise
 
-RECIPE = DEFAULTS["pocket"]
+
+def scales(brush, shape, every_scale=False):
+    return resolutions(Recipe(brush=brush, every_scale=every_scale), shape)
 
 
-def test_a_glance_records_what_inversion_does_and_paints_alike(pocket, picture):
+def test_record_features_records_what_inversion_does_and_paints_alike(pocket, picture):
     images = [picture(name, 96)[None] for name in ("coffee", "starry_night")]
-    quick, whole = ([how(pocket, x, RECIPE) for x in images] for how in (glance, go_up))
+    quick, whole = (
+        [how(pocket, x, [501], own_frame, 5) for x in images] for how in (record_features, invert)
+    )
     assert len(quick[0].tokens) == 5 and quick[0].tokens.keys() == whole[0].tokens.keys()
     assert all(tokens.equal(whole[0].tokens[key]) for key, tokens in quick[0].tokens.items())
-    painted = [
-        come_down(pocket, x, [style], torch.ones(1, 1), RECIPE) for x, style in (quick, whole)
-    ]
+    painted = [stylise(pocket, x, [style], torch.ones(1, 1)) for x, style in (quick, whole)]
     assert psnr(*painted) > 30
 
 
-def test_a_glance_runs_no_more_of_the_unet_than_it_needs(pocket, picture):
+def test_record_features_runs_no_more_of_the_unet_than_it_needs(pocket, picture):
     ran, image = [], picture("cat")[None]
     with (
         pocket.unet.conv_in.register_forward_hook(lambda *_: ran.append("start")),
         pocket.unet.up_blocks[-1].register_forward_pre_hook(lambda *_: ran.append("end")),
     ):
-        glance(pocket, image, replace(RECIPE, gamma=0), video=True)
+        record_features(pocket, image, [501], own_frame, layers=0)
         assert ran == []
-        glance(pocket, image, RECIPE, video=True)
+        record_features(pocket, image, [501], own_frame, layers=5)
         assert ran == ["start"]
 
 
@@ -52,18 +53,18 @@ def test_repeated_edges_hide_position_and_are_undone(pocket):
     assert pocket.noise(z, 501).equal(before)
 
 
-def test_canvases_by_hand():
-    assert canvases("medium", (3000, 3000)) == [(256, 256), (512, 512)]
-    assert canvases("medium", (256, 256)) == [(256, 256)]
-    assert canvases("medium", (100, 400), in_full=True) == [(128, 512), (256, 1024)]
-    assert canvases("broad", (600, 600)) == [(144, 144), (272, 272), (600, 600)]
-    assert canvases("fine", (256, 256)) == [(512, 512)]
-    assert canvases(None, (7, 3000)) == [(7, 3000)]
+def test_scales_by_hand():
+    assert scales("medium", (3000, 3000)) == [(256, 256), (512, 512)]
+    assert scales("medium", (256, 256)) == [(256, 256)]
+    assert scales("medium", (100, 400), every_scale=True) == [(128, 512), (256, 1024)]
+    assert scales("broad", (600, 600)) == [(144, 144), (272, 272), (600, 600)]
+    assert scales("fine", (256, 256)) == [(512, 512)]
+    assert scales(None, (7, 3000)) == [(7, 3000)]
 
 
 @given(st.sampled_from([*BRUSHES]), st.integers(1, 9000), st.integers(1, 9000), st.booleans())
-def test_canvases_grow_and_stay_small(brush, height, width, in_full):
-    sides = [side_of(shape) for shape in canvases(brush, (height, width), in_full)]
+def test_scales_grow_and_stay_small(brush, height, width, every_scale):
+    sides = [side_of(shape) for shape in scales(brush, (height, width), every_scale)]
     assert sides == sorted(sides) and sides[0] >= 1 and sides[-1] < 700
 
 

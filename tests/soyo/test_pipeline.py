@@ -11,8 +11,6 @@ from stylelab.models.gram import gram_distance, grams
 from stylelab.models.hooks import last_decoder_layers
 from stylelab.models.schedule import CLEAN
 from stylelab.models.stable_diffusion import empty_prompt
-from stylelab.options import PAPER
-from stylelab.painting.passes import come_down
 from stylelab.soyo.attention import cross_frame
 from stylelab.soyo.ddim import generate, invert
 from stylelab.soyo.pipeline import pair_weights, soyo, stylise
@@ -87,13 +85,11 @@ def test_the_pipeline_equals_a_plain_transcription(which, pocket, tiny_sd, pictu
     content = invert(model, frames, timesteps, cross_frame)
     inverted = [invert(model, style, timesteps) for style in styles]
     ours = stylise(model, content, inverted, pair_weights(alphas))
-    dialled = come_down(model, content, inverted, pair_weights(alphas), PAPER)
     config = SD15_SCHEDULE | {"prediction_type": "v_prediction" if which == "pocket" else "epsilon"}
     layers = last_decoder_layers(model.unet) if which == "pocket" else SD15_LAYERS
     plain = PlainSoyo(model.unet, config, model.prompt, layers, steps=4)
     theirs = plain.morph(*map(model.encode, (frames, *styles)), alphas)
     assert (ours - model.decode(theirs)).abs().max() < 1e-3 and ours.std() > 0.02
-    assert dialled.equal(ours)
 
 
 def test_the_paper_preset_is_the_paper(pocket, picture):
@@ -103,6 +99,19 @@ def test_the_paper_preset_is_the_paper(pocket, picture):
     how = {"model": "pocket", "device": "cpu", "precision": "float32", "progress": False}
     command = stylelab.morph(frames, paintings, preset="paper", steps=5, **how)
     assert (command.frames - soyo(pocket, frames, paintings, steps=5)).abs().max() < 0.6 / 255
+
+
+def test_windows_move_the_paper_preset_by_a_few_levels(pocket, picture):
+    """Each cross-frame layer reaches one frame further, and a window borrows only one."""
+    frames = torch.stack(list(stylelab.read_frames(stylelab.sample("cockatoo"), 48, 12)))
+    paintings = torch.stack([picture(name, *frames.shape[2:]) for name in ("mosaic", "woodcut")])
+    how = {"preset": "paper", "steps": 5, "device": "cpu", "precision": "float32"}
+    paper = soyo(pocket, frames, paintings, steps=5)
+    whole, windowed = (
+        255 * (stylelab.morph(frames, paintings, window=n, **how).frames - paper).abs()
+        for n in (12, None)
+    )
+    assert whole.max() < 0.6 < windowed.max() <= 4 and windowed.mean() < 0.3
 
 
 def test_the_longest_schedule_rises_and_a_longer_one_is_refused(pocket):

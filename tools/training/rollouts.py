@@ -13,27 +13,18 @@ import torch
 from torch import Tensor
 
 from stylelab.models.backbone import Backbone
-from stylelab.models.hooks import Layer, last_decoder_layers, own_frame
+from stylelab.models.hooks import Layer, in_layers, last_decoder_layers, own_frame
 from stylelab.models.schedule import CLEAN
 from stylelab.options import Recipe
-from stylelab.painting.passes import steering
 from stylelab.runtime import mixed_precision
+from stylelab.soyo.adain import modulation
+from stylelab.soyo.attention import injection
 from stylelab.soyo.ddim import Inversion, Step, invert, sample
 from tools.training.batches import Batch
 
 USUAL_STRENGTH = 0.5  # The paper's injection.
 # With one-hot weights, blending keys gives each frame its own style for the cost of one attention.
-RECIPE = Recipe(
-    blend="keys",
-    strength=USUAL_STRENGTH,
-    gamma=1.0,
-    temperature=1.0,
-    injection=True,
-    layers=5,
-    cross_frame=False,
-    adain=True,
-    adain_until=400,
-)
+RECIPE = Recipe(cross_frame=False)
 STRENGTH_SHARES = (0.06, 0.49, 0.45)  # Runs at strength 0, at the usual one, and at another.
 OTHER_STRENGTH = (0.25, 1.15)  # Clipped at 1, so that the end of the dial is well practised.
 VARIED = 0.5  # The share of runs with uneven timesteps, and the share with another t_A.
@@ -99,7 +90,11 @@ def random_recipe(timesteps: list[int], rng: Random) -> Recipe:
 def way_down(
     backbone: Backbone, frames: Inversion, styles: Inversion, weights: Tensor, recipe: Recipe
 ) -> Iterator[Step]:
-    attention, adjust = steering(backbone, frames, styles.one_by_one(), weights, recipe)
+    """The steps that `stylise` takes, one at a time and with gradients."""
+    paintings, share = styles.one_by_one(), recipe.strength / USUAL_STRENGTH
+    inject = injection(frames, paintings, weights, share=share)
+    attention = in_layers(last_decoder_layers(backbone.unet, recipe.layers), inject, own_frame)
+    adjust = modulation(paintings, weights, recipe.adain_until, min(1, share))
     return sample(backbone, frames, attention, adjust)
 
 

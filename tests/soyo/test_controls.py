@@ -7,8 +7,8 @@ import pytest
 import torch
 
 from stylelab.models.hooks import Layer
-from stylelab.options import Recipe
-from stylelab.painting.dials import dialled_injection, dialled_modulation
+from stylelab.soyo.adain import modulation
+from stylelab.soyo.attention import blend_keys, blend_outputs, injection
 from stylelab.soyo.ddim import Inversion
 
 T, LN3 = 501, math.log(3)
@@ -24,9 +24,9 @@ def recorded(*values):
     return Inversion(None, {T: tokens(*values)[None]}, {(T, "layer"): tokens(*values)})
 
 
-def output(own=0, content=LN3, styles=((0, 1),), weights=(1,), **dials):
+def output(own=0, content=LN3, styles=((0, 1),), weights=(1,), **controls):
     styles = [recorded(*style) for style in styles]
-    policy = dialled_injection(recorded(content), styles, torch.tensor([weights]), Recipe(**dials))
+    policy = injection(recorded(content), styles, torch.tensor([weights]), **controls)
     return policy(Layer("layer", MODULE, tokens(own), T)).item()
 
 
@@ -45,26 +45,25 @@ def test_gamma_is_the_contents_share_of_the_query(gamma, share):
 
 def test_blending_outputs_keeps_what_blending_keys_loses():
     mirrored = {"styles": ((0, 1), (1, 0)), "weights": (0.5, 0.5)}
-    assert output(blend="outputs", **mirrored) == pytest.approx(6)
-    assert output(blend="keys", **mirrored) == pytest.approx(4)  # Both tokens become 1/2.
+    assert output(blend=blend_outputs, **mirrored) == pytest.approx(6)
+    assert output(blend=blend_keys, **mirrored) == pytest.approx(4)  # Both tokens become 1/2.
     unlike = {"styles": ((0, 1), (2, 2)), "weights": (0.75, 0.25)}
-    assert output(blend="outputs", **unlike) == pytest.approx(0.75 * 6 + 0.25 * 16)
+    assert output(blend=blend_outputs, **unlike) == pytest.approx(0.75 * 6 + 0.25 * 16)
 
 
-@pytest.mark.parametrize(("strength", "expected"), [(0, 2), (0.25, 4), (0.5, 6), (1, 10)])
-def test_strength_runs_from_the_layers_own_attention_through_the_styles(strength, expected):
-    assert output(own=0.25, strength=strength) == pytest.approx(expected)
+@pytest.mark.parametrize(("share", "expected"), [(0, 2), (0.5, 4), (1, 6), (2, 10)])
+def test_share_runs_from_the_layers_own_attention_through_the_styles(share, expected):
+    assert output(own=0.25, share=share) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(
-    ("dials", "expected"),
+    ("controls", "expected"),
     [
         ({}, [2, 6]),
-        ({"strength": 0.25}, [1, 4]),
-        ({"strength": 1}, [2, 6]),
-        ({"adain_until": T + 1}, [0, 2]),
+        ({"share": 0.5}, [1, 4]),
+        ({"until": T + 1}, [0, 2]),
     ],
 )
-def test_adain_follows_strength_up_to_the_papers(dials, expected):
-    adjust = dialled_modulation([recorded(2, 6)], torch.ones(1, 1), Recipe(**dials))
+def test_adain_follows_its_share_until_t_a(controls, expected):
+    adjust = modulation([recorded(2, 6)], torch.ones(1, 1), **controls)
     assert adjust(tokens(0, 2)[None], T).flatten().tolist() == pytest.approx(expected, abs=1e-4)
