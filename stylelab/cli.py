@@ -20,6 +20,7 @@ from stylelab.options import (
     Options,
     PaintOptions,
     ShuffleOptions,
+    type_of,
 )
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, help="Training-free style transfer.")
@@ -31,9 +32,9 @@ OUTPUT = ("--output", "-o")
 
 def as_parameter(option: Field) -> Parameter:
     names = OUTPUT if option.name == "output" else ()
-    choices = "|".join(option.metadata["choices"]) or None
+    kind, allowed = type_of(option), option.metadata["allowed"]
+    choices = "|".join(allowed) if allowed and kind is str else None
     flag = typer.Option(option.default, *names, help=option.metadata["help"], metavar=choices)
-    kind = option.metadata["kind"]
     return Parameter(option.name, Parameter.KEYWORD_ONLY, default=flag, annotation=kind)
 
 

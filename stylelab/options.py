@@ -1,12 +1,12 @@
 """Every option, with its default, range and help, written once. Importing this is instant."""
 
 import os
-from collections.abc import Sequence
 from contextvars import ContextVar
 from dataclasses import Field, dataclass, field, fields, replace
 from difflib import get_close_matches
 from numbers import Integral, Real
-from typing import Any, Self
+from types import UnionType
+from typing import Any, Self, get_args
 
 MAX_SIZE = 16_384
 MAX_DIFFUSION_STEPS = 500  # With more, evenly spaced timesteps would stop short of pure noise.
@@ -34,23 +34,25 @@ def option_name(name: str, value: object = None) -> str:
     return f"--{flag} {value}"
 
 
-def option(
-    default: Any, help: str, kind: Any = None, choices: Sequence[str] = (), within: Any = None
-) -> Any:
-    """A field for one flag. `kind` is its type, if not the default's; `within` is its range."""
-    metadata = {"help": help, "kind": kind or type(default), "choices": choices, "within": within}
-    return field(default=default, metadata=metadata)
+def option(default: Any, help: str, allowed: tuple = ()) -> Any:
+    """A field for one flag. `allowed` is the choices of a word, or a number's least and most."""
+    return field(default=default, metadata={"help": help, "allowed": allowed})
+
+
+def type_of(option: Field) -> Any:
+    """What the flag takes: the first type in the annotation, or text for `Any`."""
+    first = get_args(option.type)[0] if isinstance(option.type, UnionType) else option.type
+    return str if first is Any else first
 
 
 def check(option: Field, value: Any) -> None:
-    name, kind = option_name(option.name), option.metadata["kind"]
-    choices, within = option.metadata["choices"], option.metadata["within"]
-    if choices and value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+    name, kind, allowed = option_name(option.name), type_of(option), option.metadata["allowed"]
     if kind is bool and value not in (True, False):
         raise ValueError(f"{name} must be True or False, not {value!r}")
-    if within:
-        least, most = within
+    if kind is str and allowed and value not in allowed:
+        raise ValueError(f"{name} must be one of {', '.join(allowed)}, not {value!r}")
+    if kind in (int, float):
+        least, most = allowed
         number, noun = (Integral, "whole number") if kind is int else (Real, "number")
         if not (isinstance(value, number) and least <= value <= most):
             raise ValueError(f"{name} must be a {noun} from {least} to {most}, not {value!r}")
@@ -77,14 +79,14 @@ class Options:
 
 @dataclass(frozen=True)
 class Common(Options):
-    seed: int = option(0, "The same seed gives the same picture.", within=(0, 2**32 - 1))
+    seed: int = option(0, "The same seed gives the same picture.", (0, 2**32 - 1))
     device: Any = option("auto", "auto, cpu, mps, cuda or cuda:N.")
     progress: bool = option(True, "Show progress and the time left.")
 
 
 @dataclass(frozen=True)
 class Stylising(Common):
-    mask: Any = option(None, "An image that is white where the style should go.", str)
+    mask: Any = option(None, "An image that is white where the style should go.")
     force: bool = option(False, "Replace an existing output.")
 
 
@@ -93,27 +95,26 @@ class ShuffleOptions(Stylising):
     method: str = option(
         "patch",
         "patch moves strokes; sort is a true permutation; deform is the paper's method.",
-        choices=("patch", "sort", "deform"),
+        ("patch", "sort", "deform"),
     )
     loss: Any = option(
         "mi",
         "What deform minimises. With sort and patch, any but mi adds a polish under that loss.",
-        choices=("mi", "mi+lpips", "mi+style"),
+        ("mi", "mi+lpips", "mi+style"),
     )
     size: int | None = option(
         None,
         f"Shorter side. Default: the photo's; at most {DEFORM_SIZE} for deform.",
-        int,
-        within=(1, MAX_SIZE),
+        (1, MAX_SIZE),
     )
     steps: int | None = option(
-        None, "Gradient steps. Default: deform stops once converged.", int, within=(1, 10**6)
+        None, "Gradient steps. Default: deform stops once converged.", (1, 10**6)
     )
     strength: float | None = option(
-        None, "For patch: 0 is a recoloured photo, 1 fully painted.", float, within=(0, 1)
+        None, "For patch: 0 is a recoloured photo, 1 fully painted.", (0, 1)
     )
     feedback: bool | None = option(
-        None, "For deform: warp the last result, as the authors' code does. Default: on.", bool
+        None, "For deform: warp the last result, as the authors' code does. Default: on."
     )
 
     def __post_init__(self) -> None:
@@ -125,9 +126,7 @@ class ShuffleOptions(Stylising):
             raise ValueError(f"{option_name('feedback')} is for {deform}, not {self.method}")
         if self.steps is not None and not self.takes_steps:
             polish = option_name("loss", "mi+style")
-            raise ValueError(
-                f"{option_name('steps')} is for {deform}, or for a polish such as {polish}"
-            )
+            raise ValueError(f"{option_name('steps')} is for {deform}, or a polish like {polish}")
 
     @property
     def takes_steps(self) -> bool:
@@ -250,15 +249,15 @@ class Diffusing(Stylising):
     """What `paint` and `morph` share. Whatever is left as None comes from the preset's Recipe."""
 
     brush: str | None = option(
-        None, "The size of the strokes. Default: medium on pocket.", str, tuple(BRUSHES)
+        None, "The size of the strokes. Default: medium on pocket.", tuple(BRUSHES)
     )
-    strength: float | None = option(None, "0 is the source; 0.5 is usual.", float, (), (0, 1))
+    strength: float | None = option(None, "0 is the source; 0.5 is usual.", (0, 1))
     keep_colours: bool = option(False, "Take the strokes, and keep the source's colours.")
     model: str | os.PathLike[str] = option(
         "auto", "pocket, sd15, a hub id or a folder. auto is pocket, but see morph's --preset."
     )
     precision: str = option(
-        "auto", "The UNet's number format.", choices=("auto", "float32", "float16", "bfloat16")
+        "auto", "The UNet's number format.", ("auto", "float32", "float16", "bfloat16")
     )
 
     def applied_to(self, preset: Recipe) -> Recipe:
@@ -269,7 +268,7 @@ class Diffusing(Stylising):
 
 @dataclass(frozen=True)
 class PaintOptions(Diffusing):
-    size: int | None = option(None, "Shorter side. Default: the photo's.", int, (), (1, MAX_SIZE))
+    size: int | None = option(None, "Shorter side. Default: the photo's.", (1, MAX_SIZE))
 
     def recipe(self, family: Family) -> Recipe:
         preset = family.recipe
@@ -281,36 +280,35 @@ class MorphOptions(Diffusing):
     preset: str = option(
         "default",
         "Our best, or SOYO as published, for which --model auto is sd15 on a CUDA card with room.",
-        choices=("default", "paper"),
+        ("default", "paper"),
     )
-    mask: Any = option(None, "An image, video or folder that is white where the style goes.", str)
-    at: Sequence[float] | None = option(
-        None, "The second at which each style is pure. Default: evenly spread.", list[float]
+    mask: Any = option(None, "An image, video or folder that is white where the style goes.")
+    at: list[float] | None = option(
+        None, "The second at which each style is pure. Default: evenly spread."
     )
     size: int | None = option(
         None,
         f"Shorter side. Default: the source's, up to {LARGEST_FILM}; less for the paper preset.",
-        int,
-        within=(1, 2160),
+        (1, 2160),
     )
     frames: int | None = option(
-        None, "Take the first N frames, or make N of a still.", int, within=(1, 2_000_000)
+        None, "Take the first N frames, or make N of a still.", (1, 2_000_000)
     )
-    window: int | None = option(None, "The most frames computed together.", int, within=(1, 10**6))
-    pacing: str | None = option(None, "How alpha rises.", str, ("even", "asdm", "linear"))
-    steps: int | None = option(None, "DDIM steps each way.", int, within=(1, MAX_DIFFUSION_STEPS))
-    blend: str | None = option(None, "What two styles blend in.", str, ("keys", "outputs"))
-    gamma: float | None = option(None, "The source's share of the queries.", float, (), (0, 1))
-    temperature: float | None = option(None, "Above 1 sharpens attention.", float, (), (0.1, 10))
-    injection: bool | None = option(None, "Inject queries, keys and values.", bool)
-    layers: int | None = option(None, "How many decoder layers to inject.", int, (), (1, 16))
-    cross_frame: bool | None = option(None, "Let frames attend to their neighbours.", bool)
-    adain: bool | None = option(None, "Apply dual-style AdaIN.", bool)
-    adain_until: int | None = option(None, "t_A: AdaIN's last timestep.", int, (), (0, 1000))
-    asdm_lambda: float | None = option(None, "How hard ASDM corrects.", float, (), (0, 1000))
-    grain: float | None = option(None, "Noise for strokes to grow from.", float, (), (0, 0.2))
+    window: int | None = option(None, "The most frames computed together.", (1, 10**6))
+    pacing: str | None = option(None, "How alpha rises.", ("even", "asdm", "linear"))
+    steps: int | None = option(None, "DDIM steps each way.", (1, MAX_DIFFUSION_STEPS))
+    blend: str | None = option(None, "What two styles blend in.", ("keys", "outputs"))
+    gamma: float | None = option(None, "The source's share of the queries.", (0, 1))
+    temperature: float | None = option(None, "Above 1 sharpens attention.", (0.1, 10))
+    injection: bool | None = option(None, "Inject queries, keys and values.")
+    layers: int | None = option(None, "How many decoder layers to inject.", (1, 16))
+    cross_frame: bool | None = option(None, "Let frames attend to their neighbours.")
+    adain: bool | None = option(None, "Apply dual-style AdaIN.")
+    adain_until: int | None = option(None, "t_A: AdaIN's last timestep.", (0, 1000))
+    asdm_lambda: float | None = option(None, "How hard ASDM corrects.", (0, 1000))
+    grain: float | None = option(None, "Noise for strokes to grow from.", (0, 0.2))
     steady: bool | None = option(
-        None, "Make strokes follow motion. Default: on, but for the paper.", bool
+        None, "Make strokes follow motion. Default: on, but for the paper."
     )
 
     def __post_init__(self) -> None:
@@ -355,22 +353,24 @@ NETWORKS = {
 class BenchOptions(Common):
     """The flags of `bench`. Whatever is left as None comes from the profile."""
 
-    profile: str = option("quick", "A trial, or the paper's protocol.", choices=("quick", "paper"))
+    profile: str = option("quick", "A trial, or the paper's protocol.", ("quick", "paper"))
     methods: Any = option(
-        None, "Rows to run, separated by commas. Default: all, or none beside --results.", str
+        None, "Rows to run, separated by commas. Default: all, or none beside --results."
     )
-    results: Any = option(None, "NAME=FOLDER: score what another tool made. Repeatable.", list[str])
-    data: Any = option(None, "samples, paper (downloaded) or a folder.", str)
-    subset: Any = option(None, "all; 5x4 for 5 contents by 4 styles; or 40 for 40 pairs.", str)
-    size: int | None = option(None, "The side of the square images.", int, within=(32, 2048))
-    steps: int | None = option(None, "Steps of the papers' methods.", int, within=(2, 10**5))
+    results: list[str] | None = option(
+        None, "NAME=FOLDER: score what another tool made. Repeatable."
+    )
+    data: Any = option(None, "samples, paper (downloaded) or a folder.")
+    subset: Any = option(None, "all; 5x4 for 5 contents by 4 styles; or 40 for 40 pairs.")
+    size: int | None = option(None, "The side of the square images.", (32, 2048))
+    steps: int | None = option(None, "Steps of the papers' methods.", (2, 10**5))
     converge: bool = option(False, "Run the deform rows until they converge, whatever --steps is.")
-    frames: int | None = option(None, "Frames of each clip.", int, within=(3, 1000))
-    model: Any = option(None, "The diffusion backbone, as for morph.", str)
-    networks: str | None = option(None, "The set that measures.", str, ("light", "paper"))
-    lpips: str | None = option(None, "Overrides the set's LPIPS trunk.", str, ("vgg", "alex"))
+    frames: int | None = option(None, "Frames of each clip.", (3, 1000))
+    model: Any = option(None, "The diffusion backbone, as for morph.")
+    networks: str | None = option(None, "The set that measures.", ("light", "paper"))
+    lpips: str | None = option(None, "Overrides the set's LPIPS trunk.", ("vgg", "alex"))
     fid: str | None = option(
-        None, "Overrides the set's Inception.", str, ("imagenet", "pytorch-fid", "art")
+        None, "Overrides the set's Inception.", ("imagenet", "pytorch-fid", "art")
     )
-    weights: Any = option(None, "A folder of weights to use before downloading any.", str)
+    weights: Any = option(None, "A folder of weights to use before downloading any.")
     output: Any = option("runs", "The folder for rows, pictures and the report.")

@@ -110,15 +110,20 @@ def is_out_of_memory(error: RuntimeError) -> bool:
 
 
 @contextmanager
-def one_job() -> Iterator[None]:
-    """Wait for any other thread's job, and report a failed allocation as a `MemoryError`."""
+def explaining_memory_errors() -> Iterator[None]:
     try:
-        with LOCK:
-            yield
+        yield
     except RuntimeError as error:
         if not is_out_of_memory(error):
             raise
         raise MemoryError(f"ran out of memory; {smaller()}") from error
+
+
+@contextmanager
+def one_job() -> Iterator[None]:
+    """Run a command once any other thread's has finished, and without gradients."""
+    with LOCK, torch.no_grad(), explaining_memory_errors():
+        yield
 
 
 def digest(*parts: object) -> str:
@@ -132,8 +137,5 @@ def digest(*parts: object) -> str:
     return sha.hexdigest()[:32]
 
 
-@cache
-def source_digest() -> str:
-    """A hash of the package's source, which includes its version."""
-    files = sorted(Path(__file__).parent.rglob("*.py"))
-    return digest(*(file.read_text(encoding="utf-8") for file in files))
+# Taken on import, since a later edit does not change the code that runs.
+SOURCE = digest(*map(Path.read_bytes, sorted(Path(__file__).parent.rglob("*.py"))))

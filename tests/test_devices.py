@@ -6,7 +6,7 @@ from stylelab import check
 from stylelab.api import shuffle
 from stylelab.cli import main
 from stylelab.models.hooks import own_frame
-from stylelab.runtime import free_bytes, one_job, pick_device
+from stylelab.runtime import explaining_memory_errors, free_bytes, pick_device
 from stylelab.soyo import attention
 
 GPUS = [d for d in ("cuda", "mps") if getattr(torch, d).is_available()]
@@ -49,7 +49,7 @@ def test_a_missing_device_is_named():
 
 
 def test_running_out_of_memory_suggests_a_smaller_size():
-    with pytest.raises(MemoryError, match="smaller `size`"), one_job():
+    with pytest.raises(MemoryError, match="smaller `size`"), explaining_memory_errors():
         torch.empty(2**60, dtype=torch.uint8)
 
 

@@ -34,7 +34,7 @@ from stylelab.painting.bars import picture_in
 from stylelab.painting.faces import find_faces
 from stylelab.painting.painter import Painter
 from stylelab.painting.pyramid import resolutions
-from stylelab.runtime import one_job, pick_device, smaller, source_digest
+from stylelab.runtime import SOURCE, one_job, pick_device, smaller
 
 HELD_FRAMES = 80  # About how many wait in a film's stages.
 HELD_BYTES = 10  # Of memory, for each pixel of those.
@@ -107,7 +107,7 @@ def prepare(source: ClipSource, styles: Sequence, chosen: MorphOptions, in_memor
 def resumable(film: Film, path: Path) -> Checkpoints:
     """Give the film its checkpoints, or refuse it if the disk has no room for them."""
     painter = film.painter
-    code = stylelab.__version__, source_digest(), painter.backbone.fingerprint()
+    code = stylelab.__version__, SOURCE, painter.backbone.fingerprint()
     how = painter.recipe, painter.seed, film.working, film.faces
     film.checkpoints = Checkpoints(path, *code, *how, *painter.paintings)
     disk = DISK_BYTES * area_of(film.working) * painted_count(film)
@@ -118,7 +118,6 @@ def resumable(film: Film, path: Path) -> Checkpoints:
 
 
 @one_job()
-@torch.no_grad()
 def morph(
     source: ClipSource,
     styles: ImageSource | Sequence[ImageSource],

@@ -76,7 +76,6 @@ def each_pair(
 
 
 @one_job()
-@torch.no_grad()
 def paint(photo: Sources, style: Sources, output: PathLike | None = None, **options: Any) -> Any:
     """Paint a photo in the manner of a painting.
 

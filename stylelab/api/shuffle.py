@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-import torch
 from torch import Tensor
 from tqdm import tqdm
 
@@ -104,7 +103,6 @@ METHODS = {
 
 
 @one_job()
-@torch.no_grad()
 def shuffle(
     content: ImageSource, style: ImageSource, output: PathLike | None = None, **options: Any
 ) -> ShuffleResult:

@@ -11,6 +11,7 @@ from torch import Tensor
 from stylelab.models.backbone import Backbone
 from stylelab.models.hooks import own_frame
 from stylelab.ops.statistics import mix
+from stylelab.runtime import one_job
 from stylelab.soyo import pipeline
 from stylelab.soyo.adain import dual_adain
 
@@ -18,6 +19,7 @@ LAYERS = 6  # StyleID injects one more than SOYO.
 STYLEID: dict = {"layers": LAYERS, "gamma": 0.75, "temperature": 1.5, "adain_until": inf}
 
 
+@one_job()
 def styleid(
     model: Backbone, invert: Callable, frames: Tensor, styles: Tensor, weights: Tensor, steps: int
 ) -> Tensor:

@@ -23,6 +23,7 @@ from stylelab.media.pixels import from_levels
 from stylelab.options import PAPER, Recipe
 from stylelab.painting.painter import Painter
 from stylelab.pixelshuffler.deform import deform
+from stylelab.runtime import one_job
 from stylelab.soyo.adain import dual_adain
 from stylelab.soyo.pipeline import pair_weights
 
@@ -97,6 +98,7 @@ def linear_weights(frames: Tensor) -> Tensor:
     return pair_weights(alphas).to(frames.device)
 
 
+@one_job()
 def filmed(context: Context, frames: Tensor, styles: Tensor, recipe: Recipe, count: int) -> Tensor:
     """What `morph` makes, with the whole clip as one window."""
     clip = open_clip(frames.cpu().squeeze(0), frames=count)

@@ -23,12 +23,11 @@ from stylelab.bench.results import Results
 from stylelab.bench.rows import ON_A_BACKBONE
 from stylelab.models import weights
 from stylelab.options import MAX_DIFFUSION_STEPS, NETWORKS, PROFILES, BenchOptions, option_name
-from stylelab.runtime import console, digest, explaining_memory_errors, pick_device, source_digest
+from stylelab.runtime import SOURCE, console, digest, explaining_memory_errors, pick_device
 
 # The options that a row's numbers depend on: in both tables, and in each.
 SHARED = ("size", "steps", "model", "lpips", "seed")
 OWN = {"shuffle": ("fid", "converge"), "morph": ("frames", "embedding")}
-SOURCE = source_digest()  # Taken on import, since a later edit does not change what runs.
 LONGEST_WAIT = timedelta(days=7)  # For the slowest of several processes.
 
 

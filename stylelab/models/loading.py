@@ -67,8 +67,8 @@ def load_backbone(
     name = "pocket" if model == "auto" else os.fspath(model)
     dtype = dtype_of(precision, where)
     try:
-        files = Path(SOURCES.get(name, name)).glob("**/*.*")
-        saved = tuple(file.stat().st_mtime_ns for file in sorted(files))
+        files = [*Path(name).glob("*.safetensors"), *Path(name).glob("*/*.*")]
+        saved = tuple(file.stat().st_mtime_ns for file in files if name not in SOURCES)
         with LOCK, torch.device("cpu"), catch_warnings(action="ignore"):  # diffusers warns a lot.
             return read_backbone(name, where, dtype, saved)
     except (OSError, ValueError, SafetensorError) as error:
