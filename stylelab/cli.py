@@ -24,8 +24,6 @@ from stylelab.options import (
 )
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, help="Training-free style transfer.")
-bench = typer.Typer(rich_markup_mode=None, help="Rerun the papers' tables.")
-app.add_typer(bench, name="bench")
 
 OUTPUT = ("--output", "-o")
 
@@ -63,9 +61,7 @@ def demo(output: Annotated[Path, typer.Option(*OUTPUT)] = Path(DEMO_FOLDER)) -> 
 def paint(
     photo: str,
     styles: list[str],
-    output: Annotated[
-        str, typer.Option(*OUTPUT, help="A picture to write; for several, a folder.")
-    ],
+    output: Annotated[str, typer.Option(*OUTPUT, help="A picture, or a folder for several.")],
     **options: Any,
 ) -> None:
     """Paint PHOTO, or each photo in that folder, in the manner of each of the paintings STYLES."""
@@ -114,19 +110,14 @@ def check(**options: Any) -> None:
         raise typer.Exit(1)
 
 
-def table_command(table: str) -> Any:
-    @with_flags(BenchOptions)
-    def command(**options: Any) -> None:
-        from stylelab.bench import report, runner
+@app.command()
+@with_flags(BenchOptions)
+def bench(table: str, **options: Any) -> None:
+    """Rerun a paper's TABLE: shuffle for PixelShuffler's, or morph for SOYO's."""
+    from stylelab.bench import report, runner
 
-        if results := runner.run(table, **options):
-            print(report.write(results).read_text(encoding="utf-8"))
-
-    return command
-
-
-bench.command("shuffle", help="PixelShuffler's Table 1.")(table_command("shuffle"))
-bench.command("morph", help="SOYO's two tables, and Figures 7 and 8.")(table_command("morph"))
+    if results := runner.run(table, **options):
+        print(report.write(results).read_text(encoding="utf-8"))
 
 
 def spread_times(arguments: list[str]) -> list[str]:

@@ -19,7 +19,6 @@ POLISHED_STRENGTH = 0.24  # An mi+style polish adds texture, so `patch` then sta
 STILL_FRAMES = 48  # How many frames `morph` makes of a still.
 LARGEST_FILM = 1080  # The largest shorter side that `morph` makes unasked.
 DEMO_FOLDER = "outputs"
-CHECK_FOLDER = "outputs/check"
 
 ON_COMMAND_LINE = ContextVar("on_command_line", default=False)
 
@@ -28,10 +27,8 @@ def option_name(name: str, value: object = None) -> str:
     """An option as the user would type it, for a message: `force=True`, or `--force`."""
     if not ON_COMMAND_LINE.get():
         return f"`{name}`" if value is None else f"{name}={value!r}"
-    flag = name.replace("_", "-")
-    if value is None or value is True:
-        return f"--{flag}"
-    return f"--{flag} {value}"
+    flag = "--" + name.replace("_", "-")
+    return flag if value is None or value is True else f"{flag} {value}"
 
 
 def option(default: Any, help: str, allowed: tuple = ()) -> Any:
@@ -103,19 +100,11 @@ class ShuffleOptions(Stylising):
         ("mi", "mi+lpips", "mi+style"),
     )
     size: int | None = option(
-        None,
-        f"Shorter side. Default: the photo's; at most {DEFORM_SIZE} for deform.",
-        (1, MAX_SIZE),
+        None, f"Shorter side. Default: the photo's; up to {DEFORM_SIZE} for deform.", (1, MAX_SIZE)
     )
-    steps: int | None = option(
-        None, "Gradient steps. Default: deform stops once converged.", (1, 10**6)
-    )
-    strength: float | None = option(
-        None, "For patch: 0 is a recoloured photo, 1 fully painted.", (0, 1)
-    )
-    feedback: bool | None = option(
-        None, "For deform: warp the last result, as the authors' code does. Default: on."
-    )
+    steps: int | None = option(None, "Gradient steps. Default: until converged.", (1, 10**6))
+    strength: float | None = option(None, "For patch: 0 recolours, 1 paints in full.", (0, 1))
+    feedback: bool | None = option(None, "For deform: warp the last result. Default: on.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -187,7 +176,6 @@ class Family:
     recorded_bytes: int  # The same for what each step of inversion records.
     codec_bytes: int  # For each pixel of the one frame that is being decoded.
     spare_bytes: float  # What a card keeps free to work in. Records that would use it go elsewhere.
-    channels_last: bool  # Whether that layout is the quicker on a card. On a CPU it always is.
 
 
 POCKET = Family(
@@ -212,7 +200,6 @@ POCKET = Family(
     recorded_bytes=30,
     codec_bytes=50,
     spare_bytes=1.5e9,
-    channels_last=True,
 )
 STABLE_DIFFUSION = Family(
     "sd",
@@ -224,7 +211,6 @@ STABLE_DIFFUSION = Family(
     recorded_bytes=80,
     codec_bytes=5600,
     spare_bytes=5e9,
-    channels_last=False,
 )
 
 
@@ -248,17 +234,13 @@ BRUSHES = {
 class Diffusing(Stylising):
     """What `paint` and `morph` share. Whatever is left as None comes from the preset's Recipe."""
 
-    brush: str | None = option(
-        None, "The size of the strokes. Default: medium on pocket.", tuple(BRUSHES)
-    )
+    brush: str | None = option(None, "Stroke size. Default: medium on pocket.", tuple(BRUSHES))
     strength: float | None = option(None, "0 is the source; 0.5 is usual.", (0, 1))
     keep_colours: bool = option(False, "Take the strokes, and keep the source's colours.")
     model: str | os.PathLike[str] = option(
         "auto", "pocket, sd15, a hub id or a folder. auto is pocket, but see morph's --preset."
     )
-    precision: str = option(
-        "auto", "The UNet's number format.", ("auto", "float32", "float16", "bfloat16")
-    )
+    precision: str = option("auto", "The UNet's dtype.", ("auto", "float32", "float16", "bfloat16"))
 
     def applied_to(self, preset: Recipe) -> Recipe:
         controls = {field.name: getattr(self, field.name, None) for field in fields(Recipe)}
@@ -283,17 +265,11 @@ class MorphOptions(Diffusing):
         ("default", "paper"),
     )
     mask: Any = option(None, "An image, video or folder that is white where the style goes.")
-    at: list[float] | None = option(
-        None, "The second at which each style is pure. Default: evenly spread."
-    )
+    at: list[float] | None = option(None, "The second at which each style is pure.")
     size: int | None = option(
-        None,
-        f"Shorter side. Default: the source's, up to {LARGEST_FILM}; less for the paper preset.",
-        (1, 2160),
+        None, f"Shorter side. Default: the source's, up to {LARGEST_FILM}.", (1, 2160)
     )
-    frames: int | None = option(
-        None, "Take the first N frames, or make N of a still.", (1, 2_000_000)
-    )
+    frames: int | None = option(None, "The first N frames, or N made of a still.", (1, 2_000_000))
     window: int | None = option(None, "The most frames computed together.", (1, 10**6))
     pacing: str | None = option(None, "How alpha rises.", ("even", "asdm", "linear"))
     steps: int | None = option(None, "DDIM steps each way.", (1, MAX_DIFFUSION_STEPS))
@@ -307,9 +283,7 @@ class MorphOptions(Diffusing):
     adain_until: int | None = option(None, "t_A: AdaIN's last timestep.", (0, 1000))
     asdm_lambda: float | None = option(None, "How hard ASDM corrects.", (0, 1000))
     grain: float | None = option(None, "Noise for strokes to grow from.", (0, 0.2))
-    steady: bool | None = option(
-        None, "Make strokes follow motion. Default: on, but for the paper."
-    )
+    steady: bool | None = option(None, "Follow motion. Default: on, but for the paper.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -332,7 +306,7 @@ class MorphOptions(Diffusing):
 class CheckOptions(Options):
     model: Any = option("pocket", "pocket, sd15, a hub id or a folder.")
     device: Any = option(Common.device, "auto, cpu, mps, cuda or cuda:N.")
-    output: Any = option(CHECK_FOLDER, "The folder for the report and the contact sheet.")
+    output: Any = option("outputs/check", "The folder for the report and the contact sheet.")
 
 
 QUICK = {"data": "samples", "size": 64, "model": "pocket", "networks": "light"}
@@ -354,12 +328,8 @@ class BenchOptions(Common):
     """The flags of `bench`. Whatever is left as None comes from the profile."""
 
     profile: str = option("quick", "A trial, or the paper's protocol.", ("quick", "paper"))
-    methods: Any = option(
-        None, "Rows to run, separated by commas. Default: all, or none beside --results."
-    )
-    results: list[str] | None = option(
-        None, "NAME=FOLDER: score what another tool made. Repeatable."
-    )
+    methods: Any = option(None, "Rows, with commas. Default: all, or none beside --results.")
+    results: list[str] | None = option(None, "NAME=FOLDER: score another tool. Repeatable.")
     data: Any = option(None, "samples, paper (downloaded) or a folder.")
     subset: Any = option(None, "all; 5x4 for 5 contents by 4 styles; or 40 for 40 pairs.")
     size: int | None = option(None, "The side of the square images.", (32, 2048))
@@ -369,8 +339,6 @@ class BenchOptions(Common):
     model: Any = option(None, "The diffusion backbone, as for morph.")
     networks: str | None = option(None, "The set that measures.", ("light", "paper"))
     lpips: str | None = option(None, "Overrides the set's LPIPS trunk.", ("vgg", "alex"))
-    fid: str | None = option(
-        None, "Overrides the set's Inception.", ("imagenet", "pytorch-fid", "art")
-    )
+    fid: str | None = option(None, "Overrides its Inception.", ("imagenet", "pytorch-fid", "art"))
     weights: Any = option(None, "A folder of weights to use before downloading any.")
     output: Any = option("runs", "The folder for rows, pictures and the report.")

@@ -6,7 +6,6 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 from typing import TextIO
 
@@ -67,12 +66,6 @@ def mixed_precision(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled, cache_enabled=False)
 
 
-@cache
-def constant(values: tuple, device: torch.device) -> Tensor:
-    """The values as a tensor, made once, since a card must wait for each copy from the host."""
-    return torch.tensor(values, device=device)
-
-
 def clock(device: torch.device) -> float:
     """The time, once the device has finished what it was given."""
     if device.type != "cpu":
@@ -98,10 +91,8 @@ def require_memory(needed: float) -> None:
     """Raise if the host has fewer bytes free, since Linux would kill us without a word."""
     free = free_bytes(HOST)
     if needed > free:
-        raise MemoryError(
-            f"this needs about {needed / 1e9:.1f} GB of memory and {free / 1e9:.1f} GB is free; "
-            + smaller()
-        )
+        cause = f"this needs about {needed / 1e9:.1f} GB of memory and {free / 1e9:.1f} GB is free"
+        raise MemoryError(f"{cause}; {smaller()}")
 
 
 def is_out_of_memory(error: RuntimeError) -> bool:

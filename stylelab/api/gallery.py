@@ -34,6 +34,7 @@ class Gallery:
     paths: dict[str, Path] = field(default_factory=dict)
     skipped: list[str] = field(default_factory=list)  # A message for each bad file.
     sheet: Tensor | None = None
+    folder: Path | None = None
 
     def __repr__(self) -> str:
         return f"Gallery({len(self.pictures | self.paths)} painted, {len(self.skipped)} skipped)"
@@ -52,27 +53,25 @@ class Gallery:
             tqdm.write(f"stylelab: skipped {message}", sys.stderr)
             return None
 
-    def collect(
-        self, pairs: Iterable, names: list[str], folder: Path | None, chosen: PaintOptions
-    ) -> Self:
+    def collect(self, pairs: Iterable, names: list[str], chosen: PaintOptions) -> Self:
         """Keep or write each (name, result, painting) as it comes, and make the contact sheet."""
         cells, side, hidden = {}, sheets.cell_side(len(names)), not chosen.progress
         shown = tqdm(pairs, "paint", len(names), leave=False, file=console(), disable=hidden)
         for name, result, painting in shown:
-            if folder is None:
+            if self.folder is None:
                 self.pictures[name] = result
             else:
-                self.paths[name] = result.save(folder / f"{name}.jpg", chosen.force)
-            if folder and result.alpha is not None:  # A JPEG cannot hold transparency.
-                result.save(folder / f"{name}.png", chosen.force)
+                self.paths[name] = result.save(self.folder / f"{name}.jpg", chosen.force)
+            if self.folder and result.alpha is not None:  # A JPEG cannot hold transparency.
+                result.save(self.folder / f"{name}.png", chosen.force)
             cells[name] = sheets.with_insets(sheets.thumbnail(result.with_alpha(), side), painting)
         if not cells:
             raise ValueError(f"nothing could be painted: {self.skipped[0]}")
         in_order = [(name, cells[name]) for name in names if name in cells]
         styles_used = len({name.rpartition("__")[2] for name in cells})
         self.sheet = to_tensor(sheets.contact_sheet(in_order, styles_used))
-        if folder:
-            images.save_image(self.sheet, folder / SHEET, chosen.force)
+        if self.folder:
+            images.save_image(self.sheet, self.folder / SHEET, chosen.force)
         return self
 
 

@@ -52,9 +52,7 @@ def open_source(source: ClipSource, chosen: MorphOptions) -> Clip:
     if clip.still:
         return replace(clip, times=even_times(round(end * FPS) + 1))
     if end > clip.times[-1] + LATE:
-        raise ValueError(
-            f"{option_name('at')} runs past the clip's end at {clip.times[-1]:.2f} seconds"
-        )
+        raise ValueError(f"{option_name('at')} runs past the clip's end at {clip.times[-1]:.2f} s")
     return clip
 
 

@@ -55,7 +55,7 @@ def paint_photo(painter: Painter, photo: Photo, inputs: tuple[str, ...]) -> Pain
     image = without_holes(crop.of(pixels))
     faces = find_faces(image, painter.brush.profiles)
     [painted] = painter.paint(Batch(image[None], torch.ones(1, 1, device=HOST), faces)).cpu()
-    result = finished(painted, pixels, crop, mask, painter.recipe.strength)
+    result = finished(painted, pixels, crop, mask, painter.recipe.strength, share=1)
     return PaintResult(result[:3], pixels[3] if len(pixels) == 4 else None, inputs)
 
 
@@ -93,12 +93,11 @@ def paint(photo: Sources, style: Sources, output: PathLike | None = None, **opti
         names = [f"{photo}__{style}" for photo in named_photos for style in named_styles]
         if chosen.mask is not None:  # A broken mask is not the photos' fault.
             load_mask(chosen.mask, images.image_shape(chosen.mask))
-        folder = (
-            None if output is None else check_folder(output, photo, names, chosen.force, inputs)
-        )
         gallery = Gallery()
+        if output is not None:
+            gallery.folder = check_folder(output, photo, names, chosen.force, inputs)
         pairs = each_pair(named_photos, named_styles, chosen, inputs, gallery)
-        return gallery.collect(pairs, names, folder, chosen)
+        return gallery.collect(pairs, names, chosen)
 
     shape = scaled(images.image_shape(photos[0]), chosen.size)
     if output is not None:

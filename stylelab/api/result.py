@@ -24,12 +24,13 @@ PREVIEW_SIDE = 512  # A notebook's video is shrunk to this square's area.
 FRAME_BYTES = 12  # For a pixel of three floats.
 
 
+@dataclass(frozen=True, repr=False)
 class Picture:
     """A finished picture on the CPU, which can save itself and show itself in a notebook."""
 
     image: Tensor
-    alpha: Tensor | None  # The photo's transparency, if it had any.
-    inputs: tuple[str, ...]  # The files that it must never be saved over.
+    alpha: Tensor | None = None  # The photo's transparency, if it had any.
+    inputs: tuple[str, ...] = ()  # The files that it must never be saved over.
 
     def save(self, path: PathLike, force: bool = False) -> Path:
         check_output(path, images.SUFFIXES, force, self.inputs)
@@ -46,11 +47,8 @@ class Picture:
         return images.preview(self.with_alpha())
 
 
-@dataclass(frozen=True, repr=False)
 class PaintResult(Picture):
-    image: Tensor
-    alpha: Tensor | None = None
-    inputs: tuple[str, ...] = ()
+    """What `paint` makes of one photo and one painting."""
 
 
 @dataclass(frozen=True, repr=False)

@@ -29,15 +29,12 @@ from stylelab.shuffling.sort import match_ranks, sort
 T = TypeVar("T")
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, kw_only=True)
 class ShuffleResult(Picture):
     """`image` is `style` warped by `field`. All are on the CPU."""
 
-    image: Tensor
     field: Tensor
     style: Tensor
-    alpha: Tensor | None = None
-    inputs: tuple[str, ...] = ()
 
 
 def last(steps: Iterable[T], total: int, chosen: ShuffleOptions) -> T:
@@ -53,7 +50,7 @@ def polished(image: Tensor, content: Tensor, style: Tensor, chosen: ShuffleOptio
 
 def from_indices(indices: Tensor, style: Tensor) -> ShuffleResult:
     field = field_from_indices(indices, style.shape[2])
-    return ShuffleResult(warp(style, field), field, style)
+    return ShuffleResult(warp(style, field), field=field, style=style)
 
 
 def by_deforming(content: Tensor, style: Tensor, chosen: ShuffleOptions) -> ShuffleResult:
@@ -61,7 +58,7 @@ def by_deforming(content: Tensor, style: Tensor, chosen: ShuffleOptions) -> Shuf
     feedback = chosen.feedback is None or chosen.feedback
     steps = deform(content, style, chosen.loss, chosen.steps, feedback, chosen.seed)
     step = last(steps, chosen.steps or defaults.DEFORM_STEPS, chosen)
-    return ShuffleResult(step.image, step.field, style)
+    return ShuffleResult(step.image, field=step.field, style=style)
 
 
 def by_patches(content: Tensor, style: Tensor, chosen: ShuffleOptions) -> ShuffleResult:
@@ -118,10 +115,8 @@ def shuffle(
     size = chosen.size or min(method.largest, *own)
     shape = scaled(own, size)
     if min(shape) < SMALLEST and chosen.takes_steps:
-        raise ValueError(
-            f"{images.name_of(content)}: gradient steps need {SMALLEST} pixels a side; "
-            f"use a larger {option_name('size')}"
-        )
+        cause = f"gradient steps need {SMALLEST} pixels a side"
+        raise ValueError(f"{images.name_of(content)}: {cause}; use a larger {option_name('size')}")
     if output is not None:
         images.check_fits(check_output(output, images.SUFFIXES, chosen.force, inputs), shape)
     require_memory(method.bytes_per_pixel * area_of(shape))
@@ -132,7 +127,7 @@ def shuffle(
     made = method.run(without_holes(photo).to(device), painting.to(device), chosen)
     image = composite(made.image.cpu(), photo[:3], mask)
     alpha = photo[3] if len(photo) == 4 else None
-    result = ShuffleResult(image, made.field.cpu(), made.style.cpu(), alpha, inputs)
+    result = ShuffleResult(image, alpha, inputs, field=made.field.cpu(), style=made.style.cpu())
     if output is not None:
         result.save(output, chosen.force)
     return result

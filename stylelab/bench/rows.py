@@ -99,23 +99,22 @@ def linear_weights(frames: Tensor) -> Tensor:
 
 
 @one_job()
-def filmed(context: Context, frames: Tensor, styles: Tensor, recipe: Recipe, count: int) -> Tensor:
+def filmed(context: Context, frames: Tensor, styles: Tensor, recipe: Recipe) -> Tensor:
     """What `morph` makes, with the whole clip as one window."""
+    count = length_of(frames) if len(styles) > 1 else len(frames)
     clip = open_clip(frames.cpu().squeeze(0), frames=count)
     shared = None if recipe.brush else context.invert  # A brush inverts at its own scales.
-    painter = Painter(context.model, recipe, list(styles), context.settings["seed"], shared)
+    painter = Painter(context.model, recipe, list(styles.cpu()), context.settings["seed"], shared)
     film = Film(clip, painter, unpaced(clip.times[:-1], list(styles)), window=count)
     return from_levels(torch.stack(list(film.frames()))).to(context.device)
 
 
 def soyo(context: Context, frames: Tensor, styles: Tensor, **changes: Any) -> Tensor:
-    recipe = replace(PAPER, steps=context.settings["steps"], **changes)
-    return filmed(context, frames, styles, recipe, length_of(frames))
+    return filmed(context, frames, styles, Recipe(context.settings["steps"], **changes))
 
 
 def ours(context: Context, frames: Tensor, styles: Tensor, **changes: Any) -> Tensor:
-    recipe = replace(context.model.family.recipe, **changes)
-    return filmed(context, frames, styles, recipe, length_of(frames))
+    return filmed(context, frames, styles, replace(context.model.family.recipe, **changes))
 
 
 def styleid_film(context: Context, frames: Tensor, styles: Tensor) -> Tensor:
@@ -132,9 +131,7 @@ def in_latents(
 
 
 def crossfade(context: Context, frames: Tensor, styles: Tensor) -> Tensor:
-    recipe = replace(PAPER, steps=context.settings["steps"])
-    first = filmed(context, frames, styles[:1], recipe, len(frames))
-    second = filmed(context, frames, styles[1:], recipe, len(frames))
+    first, second = (soyo(context, frames, style[None]) for style in styles)
     alphas = linear_weights(frames)[:, 1, None, None, None]
     return torch.lerp(first, second, alphas)
 

@@ -36,6 +36,9 @@ class Frame:
 
 def motion_between(image: Tensor, last: Tensor) -> Motion | None:
     """The flow each way, or None at a cut. Exposures are matched first, in case of a fade."""
+    if image.equal(last):  # A still need not be searched.
+        nowhere = torch.zeros_like(image[:2])
+        return Motion(track(nowhere, nowhere), track(nowhere, nowhere))
     contrast = image.std(correction=0)
     gain = (contrast + NOISE) / (last.std(correction=0) + NOISE)
     last = (last - last.mean()) * gain.clamp(1 / STEEPEST, STEEPEST) + image.mean()
@@ -53,13 +56,3 @@ def with_motion(frames: Iterable[Frame]) -> Iterator[Frame]:
             frame = replace(frame, motion=motion_between(small, last))
         last, last_crop = small, frame.crop
         yield frame
-
-
-def standing_still(frames: Iterable[Frame]) -> Iterator[Frame]:
-    """`with_motion` for a still, which need not be searched."""
-    motion = None
-    for frame in frames:
-        yield replace(frame, motion=motion)
-        if motion is None:
-            nowhere = torch.zeros_like(thumbnail(frame.image)[:2])
-            motion = Motion(track(nowhere, nowhere), track(nowhere, nowhere))

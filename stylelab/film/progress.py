@@ -24,14 +24,14 @@ PIXEL_SECONDS = 1.5e-7  # For each pixel of the result, to decode, move, finish 
 
 def painted_count(film: Film) -> float:
     """About how many frames the model will paint, counting those that windows borrow."""
-    recipe, count = film.painter.recipe, len(film.clip)
+    recipe, count = film.recipe, len(film.clip)
     borrowed = 2 * recipe.overlap * ((count - 1) // film.window)
     return 1 + KEY_SHARE * (count - 1) if recipe.steady else count + borrowed
 
 
 def planned_calls(film: Film) -> tuple[float, float]:
     """About how many images will pass through the UNet before the first frame, and after."""
-    recipe, scales = film.painter.recipe, len(resolutions(film.painter.recipe, film.working))
+    recipe, scales = film.recipe, len(resolutions(film.recipe, film.working))
     up = 0 if recipe.single_step else scales * recipe.steps
     frame_up = up - up / scales if film.clip.still else up
     before, transitions = up * len(film.painter.paintings), len(film.timeline.transitions())
@@ -46,7 +46,7 @@ def planned_calls(film: Film) -> tuple[float, float]:
 
 
 def expected_seconds(film: Film) -> float:
-    backbone, shapes = film.painter.backbone, resolutions(film.painter.recipe, film.working)
+    backbone, shapes = film.painter.backbone, resolutions(film.recipe, film.working)
     trial = within(shapes[-1], TRIAL_SIDE) if backbone.device.type == "cpu" else shapes[-1]
     z = backbone.encode(torch.zeros(1, 3, *trial, device=backbone.device))
     backbone.noise(z, 1)  # The first call is slow.
@@ -54,7 +54,7 @@ def expected_seconds(film: Film) -> float:
     backbone.noise(z, 1)
     for_a_pixel = (clock(backbone.device) - start) / area_of(trial)
     pixels = sum(planned_calls(film)) * sum(map(area_of, shapes)) / len(shapes)
-    in_unet = for_a_pixel * pixels * (EXTRA if film.painter.recipe.single_step else 1)
+    in_unet = for_a_pixel * pixels * (EXTRA if film.recipe.single_step else 1)
     return in_unet + len(film.clip) * (FLOW_SECONDS + PIXEL_SECONDS * area_of(film.clip.shape))
 
 

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from stylelab.film import even, fades, keys
 from stylelab.film.between import in_betweens
-from stylelab.film.frames import Frame, standing_still, with_motion
+from stylelab.film.frames import Frame, with_motion
 from stylelab.film.propagation import Key, Propagation
 from stylelab.film.resume import Checkpoints, remembered
 from stylelab.film.timeline import Timeline
@@ -26,7 +26,7 @@ from stylelab.ops.resize import Crop, Shape, area_of, resize, scaled, shape_of, 
 from stylelab.options import Family, Recipe
 from stylelab.painting.bars import picture_in
 from stylelab.painting.finish import finished
-from stylelab.painting.grain import seeded_grain
+from stylelab.painting.grain import grain
 from stylelab.painting.painter import Batch, Painter
 from stylelab.painting.pyramid import resolutions
 from stylelab.soyo import asdm
@@ -51,13 +51,13 @@ class Film:
     faces: Tensor | None = None
     checkpoints: Checkpoints | None = None
 
-    @property
-    def working(self) -> Shape:
-        return working_shape(self.clip.shape, self.painter.recipe, self.painter.backbone.family)
+    def __post_init__(self) -> None:
+        self.recipe, self.family = self.painter.recipe, self.painter.backbone.family
+        self.working = working_shape(self.clip.shape, self.recipe, self.family)
 
     def frames(self) -> Generator[Tensor, None, None]:
         """Pace the timeline, and then make each finished frame, in bytes, as it is asked for."""
-        recipe, frames = self.painter.recipe, self.prepared()
+        recipe, frames = self.recipe, self.prepared()
         if recipe.pacing == "asdm" and self.timeline.transitions():
             self.pace_by_asdm()
         if recipe.pacing == "even" and self.timeline.transitions():
@@ -71,23 +71,22 @@ class Film:
         for frame, mask in zip(painted, masks, strict=False):
             exposure, veil, blankness = frame.fade
             faded, source = veil + exposure * (frame.image - veil), from_levels(frame.source)
-            yield to_levels(
-                finished(faded, source, frame.crop, mask, recipe.strength, 1 - blankness)
-            )
+            image = finished(faded, source, frame.crop, mask, recipe.strength, 1 - blankness)
+            yield to_levels(image)
 
     def read(self) -> Iterator[Frame]:
-        recipe, crop = self.painter.recipe, Crop.whole(self.clip.shape)
+        recipe, crop = self.recipe, Crop.whole(self.clip.shape)
         for number, source in enumerate(self.clip.frames()):
             image = on_white(source)
             if recipe.footage:
                 crop = picture_in(image, crop)
-            shape = working_shape(shape_of(crop.of(image)), recipe, self.painter.backbone.family)
+            shape = working_shape(shape_of(crop.of(image)), recipe, self.family)
             yield Frame(number, to_levels(source), crop, resize(crop.of(image), shape).clamp(0, 1))
 
     def prepared(self) -> Iterator[Frame]:
-        recipe, frames = self.painter.recipe, self.read()
+        recipe, frames = self.recipe, self.read()
         if recipe.footage or recipe.steady:
-            frames = standing_still(frames) if self.clip.still else with_motion(frames)
+            frames = with_motion(frames)
         return fades.unfaded(frames) if recipe.footage else frames
 
     def pace_by_asdm(self) -> None:
@@ -96,13 +95,9 @@ class Film:
         distances = np.stack([to_styles for _, to_styles in measured])
         for start in self.timeline.transitions():
             inside = self.timeline.during(start)
-            linear, pair = (
-                self.timeline.linear[inside] - start,
-                distances[inside, start : start + 2],
-            )
-            self.timeline.bend(
-                start, asdm.mapped_alphas(linear, pair, self.painter.recipe.asdm_lambda)
-            )
+            linear = self.timeline.linear[inside] - start
+            to_pair = distances[inside, start : start + 2]
+            self.timeline.bend(start, asdm.mapped_alphas(linear, to_pair, self.recipe.asdm_lambda))
 
     @cached_property
     def signatures(self) -> Tensor:
@@ -110,7 +105,7 @@ class Film:
         return asdm.style_signature(paintings.to(self.painter.backbone.device))
 
     def style_distances(self, frames: Tensor, weights: Tensor) -> Tensor:
-        steps = asdm.preview_steps(self.painter.recipe.steps)
+        steps = asdm.preview_steps(self.recipe.steps)
         previews = self.painter.paint(Batch(frames, weights, self.faces, stop_after=steps))
         return asdm.style_distances(previews, self.signatures).cpu()
 
@@ -118,7 +113,7 @@ class Film:
         """Measure each transition on previews of one early frame, and give the stream back."""
         early = list(islice(frames, min(len(self.clip) // 2, PROBE_WITHIN) + 1))
         image = early[-1].image
-        if self.painter.recipe.brush:  # The coarsest scale changes at the same pace as the whole.
+        if self.recipe.brush:  # The coarsest scale changes at the same pace as the whole.
             image = resize(image, within(shape_of(image), PROBE_SIDE)).clamp(0, 1)
         for start in self.timeline.transitions():
             alphas, changes = even.probe(partial(self.preview, image, start))
@@ -141,16 +136,15 @@ class Film:
     def in_windows(self, frames: Iterator[Frame], compute: Callable) -> Iterator[tuple]:
         """Each frame with what `compute` makes of it, holding one window at a time."""
         held: list[Frame] = []
-        for span, kept in windows(len(self.clip), self.window, self.painter.recipe.overlap):
+        for span, kept in windows(len(self.clip), self.window, self.recipe.overlap):
             held = [frame for frame in held if frame.number >= span.start]
             held += islice(frames, span.stop - span.start - len(held))
             results: list[Tensor] = []
             for _, alike in groupby(held, lambda frame: frame.crop):  # Bars can come and go.
                 group = list(alike)
                 images = [frame.image for frame in (group[:1] if self.clip.still else group)]
-                results += remembered(
-                    self.checkpoints, compute, torch.stack(images), self.weights(group)
-                )
+                inputs = torch.stack(images), self.weights(group)
+                results += remembered(self.checkpoints, compute, *inputs)
             yield from zip(held[kept], results[kept], strict=True)
 
     def weights(self, frames: list[Frame]) -> Tensor:
@@ -163,8 +157,8 @@ class Film:
         for span in keys.spans(frames, linear, keys.STILL_ADVANCE if still else keys.ADVANCE):
             frame = span.frames[-1]
             if last is None or frame.motion is None or still:
-                shapes = resolutions(self.painter.recipe, shape_of(frame.image))
-                grains = [seeded_grain(shape, seed) for shape in shapes]
+                shapes = resolutions(self.recipe, shape_of(frame.image))
+                grains = [grain(shape, rng.manual_seed(seed)) for shape in shapes]
                 key = Key(frame.image, self.paint(frame, grains), grains, frame.image)
                 rng.manual_seed(seed + 1)
             else:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from stylelab.options import option_name
+from stylelab.runtime import digest
 
 DIGITS = 9  # Rounding keeps a frame that should be pure from needing a second style.
 
@@ -22,16 +23,6 @@ def linear_positions(times: Sequence[float], styles: int, at: Sequence[float] | 
         name = option_name("at")
         raise ValueError(f"{name} needs a time for each of the {styles} styles, rising from 0 on")
     return np.interp(times, at, range(styles))
-
-
-def first_appearances(paintings: Sequence[Tensor]) -> list[int]:
-    """For each painting, the index of the first that equals it. One that is named twice is one
-    style: a blend with itself must change nothing."""
-    order = []
-    for painting in paintings:
-        matches = [other.equal(painting) for other in paintings]
-        order.append(matches.index(True))
-    return order
 
 
 @dataclass(frozen=True)
@@ -68,4 +59,5 @@ def unpaced(
     times: Sequence[float], paintings: Sequence[Tensor], at: Sequence[float] | None = None
 ) -> Timeline:
     linear = linear_positions(times, len(paintings), at)
-    return Timeline(first_appearances(paintings), linear, linear.copy())
+    hashes = [digest(painting) for painting in paintings]  # One that is named twice is one style.
+    return Timeline([hashes.index(own) for own in hashes], linear, linear.copy())

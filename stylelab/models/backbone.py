@@ -9,11 +9,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from stylelab.models.hooks import Policy, install, own_frame, self_attention_layers
+from stylelab.models.hooks import Policy, install, own_frame
 from stylelab.models.memory import Budget
 from stylelab.models.schedule import Schedule
 from stylelab.ops.resize import Shape, area_of, shape_of
-from stylelab.options import Family, option_name
+from stylelab.options import POCKET, Family, option_name
 from stylelab.runtime import digest, finite
 
 
@@ -40,13 +40,10 @@ class Backbone:
         return self.codec.scale
 
     @cached_property
-    def layers(self) -> dict[str, Any]:
-        return self_attention_layers(self.unet)
-
-    @cached_property
     def layout(self) -> torch.memory_format:
-        channels_last = self.family.channels_last or self.device.type == "cpu"
-        return torch.channels_last if channels_last else torch.contiguous_format
+        """Channels last, but for Stable Diffusion on a card, where that is the slower."""
+        is_quicker = self.family is POCKET or self.device.type == "cpu"
+        return torch.channels_last if is_quicker else torch.contiguous_format
 
     def budget(self, shape: Shape, steps: int) -> Budget:
         return Budget(self.family, self.device, self.prompt.dtype, area_of(shape), steps)

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from stylelab.models.weights import load_weights
+from stylelab.ops.graphs import constant
 from stylelab.options import option_name
-from stylelab.runtime import constant
 
 IMAGENET_COLOURS = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))  # Means, then deviations.
 # Where each ReLU stands in torchvision's list of VGG16's layers.
@@ -59,13 +59,6 @@ def vgg_features(images: Tensor, layers: Sequence[str] = GRAM_LAYERS) -> list[Te
         x = layer(x)
         outputs.append(x)
     return [outputs[RELU[name]] for name in layers]
-
-
-def layout_distance(ours: list[Tensor], theirs: list[Tensor]) -> Tensor:
-    """How much the two deepest layers of `vgg_features` differ in direction, place by place."""
-    pairs = zip(ours[-2:], theirs[-2:], strict=True)
-    cosines = [torch.cosine_similarity(a, b).float().mean() for a, b in pairs]
-    return 1 - torch.stack(cosines).mean()
 
 
 @cache

@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.linalg import matrix_norm as norm
 
 from stylelab.models.features import vgg_features
 
@@ -38,12 +39,7 @@ def grams(images: Tensor) -> list[Tensor]:
     return [gram(features) for features in vgg_features(images)]
 
 
-def relative_distance(ours: Tensor, theirs: Tensor) -> Tensor:
-    """|G - G_style| / |G_style| in one layer."""
-    return torch.linalg.matrix_norm(ours - theirs) / (torch.linalg.matrix_norm(theirs) + TINY)
-
-
 def gram_distance(ours: list[Tensor], theirs: list[Tensor]) -> Tensor:
-    """The mean over layers of `relative_distance`, for each image, from their `grams`."""
-    by_layer = [relative_distance(a, b) for a, b in zip(ours, theirs, strict=True)]
+    """The mean over layers of |G - G_style| / |G_style|, for each image, from their `grams`."""
+    by_layer = [norm(a - b) / (norm(b) + TINY) for a, b in zip(ours, theirs, strict=True)]
     return torch.stack(by_layer).mean(0)

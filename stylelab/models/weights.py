@@ -9,18 +9,10 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 VARIABLE = "STYLELAB_WEIGHTS"
-HUB = {  # Repository, file, commit.
-    "vgg16": (
-        "timm/vgg16.tv_in1k",
-        "model.safetensors",
-        "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f",
-    ),
-    "inception_imagenet": (
-        "timm/inception_v3.tv_in1k",
-        "model.safetensors",
-        "393d84cc85c467d8fbc0dc81a65c04e87a32572c",
-    ),
-    "inception_art": ("matthias-wright/art_inception", "art_inception.pth", "main"),
+HUB = {  # Repository and commit.
+    "vgg16": ("timm/vgg16.tv_in1k", "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f"),
+    "inception_imagenet": ("timm/inception_v3.tv_in1k", "393d84cc85c467d8fbc0dc81a65c04e87a32572c"),
+    "inception_art": ("matthias-wright/art_inception", "main"),
 }
 URLS = {  # torch checks each download against the start of its SHA-256, which ends its name.
     "alexnet": "https://download.pytorch.org/models/alexnet-owt-7be5be79.pth",
@@ -51,7 +43,8 @@ def load_weights(name: str) -> dict[str, Tensor]:
                 return torch.hub.load_state_dict_from_url(
                     URLS[name], map_location="cpu", check_hash=True, weights_only=True
                 )
-            repository, file, commit = HUB[name]
+            repository, commit = HUB[name]
+            file = "art_inception.pth" if name == "inception_art" else "model.safetensors"
             path = Path(hf_hub_download(repository, file, revision=commit))
         except Exception as error:  # The two clients have no common class of network error.
             raise unavailable(name, URLS.get(name) or HUB[name][0]) from error

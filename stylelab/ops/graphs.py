@@ -5,15 +5,23 @@ and may neither read a value back nor make a tensor from Python numbers.
 """
 
 from collections.abc import Callable, Iterator
+from functools import cache
 from warnings import catch_warnings
 
 import torch
+from torch import Tensor
 
 WARM_UP = 3  # Ordinary calls before the capture, in which libraries choose their kernels.
 
 
 def has_graphs(device: torch.device) -> bool:
     return device.type == "cuda"
+
+
+@cache
+def constant(values: tuple, device: torch.device) -> Tensor:
+    """The values as a tensor, made once, since a graph cannot copy from the host."""
+    return torch.tensor(values, device=device)
 
 
 def graphed(step: Callable[[], None], device: torch.device) -> Iterator[None]:

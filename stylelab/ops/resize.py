@@ -1,4 +1,4 @@
-"""Shapes, and resampling an image to another."""
+"""Shapes and crops; resampling an image, and filtering it."""
 
 from typing import NamedTuple
 
@@ -52,10 +52,16 @@ def local_mean(images: Tensor, side: int) -> Tensor:
     return sum(rows.unfold(-1, side, 1).unbind(-1), start=rows.new_zeros(())) / side
 
 
+def closing(images: Tensor, side: int) -> Tensor:
+    """A morphological closing, which removes dark lines thinner than an odd side."""
+    for _ in ("dilate", "erode"):  # An erosion is a dilation of the negative.
+        images = F.max_pool2d(images, (side, 1), 1, (side // 2, 0))
+        images = -F.max_pool2d(images, (1, side), 1, (0, side // 2))
+    return images
+
+
 def blur(image: Tensor, width: float) -> Tensor:
-    shape = shape_of(image)
-    small = resize(image, scaled(shape, min(shape) / width), "bilinear")
-    return resize(small, shape, "bilinear")
+    return resize(shrunk(image, width, "bilinear"), shape_of(image), "bilinear")
 
 
 def cover(image: Tensor, shape: Shape) -> Tensor:
@@ -68,9 +74,9 @@ def cover(image: Tensor, shape: Shape) -> Tensor:
     return resize(crop, shape).clamp(0, 1)
 
 
-def shrunk(image: Tensor, factor: float) -> Tensor:
+def shrunk(image: Tensor, factor: float, mode: str = "bicubic") -> Tensor:
     shape = shape_of(image)
-    return resize(image, scaled(shape, min(shape) / factor))
+    return resize(image, scaled(shape, min(shape) / factor), mode)
 
 
 def extended(images: Tensor, margin: int) -> Tensor:

@@ -4,8 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from stylelab.ops.graphs import constant
 from stylelab.ops.resize import Shape, resize, shape_of
-from stylelab.runtime import constant
 
 
 def coordinates(like: Tensor) -> Tensor:

@@ -1,14 +1,14 @@
-"""Styles that are lines on paper.
+"""Recognise and handle styles that are lines on paper.
 
 Most of such a picture is blank and none of it is grey, so left alone it turns a photo's shadows
 into a pale wash. We show the model the inked part, and ask it for outlines in place of tones.
 """
 
+import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from stylelab.ops.resize import blur, local_mean, resize, shape_of, side_of, with_area
+from stylelab.ops.resize import blur, closing, local_mean, resize, shape_of, side_of, with_area
 
 MEASURED = 256**2  # Pixels at which a style is measured.
 PAPER_STRIDE = 4  # Pixels between those from which the paper's colour is taken.
@@ -28,23 +28,13 @@ DARKEST_WASH = 0.35  # Anything darker is solid ink, and stays dark.
 WASH_LIFTED = 0.85  # What is left of a wash still hints at a shadow.
 
 
-def ramp(value: Tensor, ends: tuple[float, float]) -> float:
-    return float(((value - ends[0]) / (ends[1] - ends[0])).clamp(0, 1))
-
-
 def paper_colour(style: Tensor) -> Tensor:
     return style[:, ::PAPER_STRIDE, ::PAPER_STRIDE].flatten(1).median(1).values[:, None, None]
 
 
 def between_lines(images: Tensor) -> Tensor:
-    """Each place's colour once its thin dark lines are wiped away (a morphological closing)."""
-    side = int(WIDEST_LINE * side_of(shape_of(images))) | 1
-
-    def brightest_nearby(x: Tensor) -> Tensor:
-        x = F.max_pool2d(x, (side, 1), 1, (side // 2, 0))
-        return F.max_pool2d(x, (1, side), 1, (0, side // 2))
-
-    return -brightest_nearby(-brightest_nearby(images))
+    """Each place's colour once its thin dark lines are wiped away."""
+    return closing(images, int(WIDEST_LINE * side_of(shape_of(images))) | 1)
 
 
 def drawn(style: Tensor) -> float:
@@ -57,11 +47,14 @@ def drawn(style: Tensor) -> float:
     darkness = (paper.mean() - grey).relu().mean()
     in_washes = (paper.mean() - between_lines(grey)).relu().mean()
     thin = 1 - in_washes / (darkness + 1e-6)
-    return ramp(bare, BARE) * ramp(darker, DARKER) * ramp(thin, THIN)
+    signs = (bare, BARE), (darker, DARKER), (thin, THIN)
+    return float(np.prod([np.interp(float(value), ends, (0, 1)) for value, ends in signs]))
 
 
-def inked_part(style: Tensor) -> Tensor:
-    """The part that holds most of the marks, mirrored until it fills the style's own shape."""
+def inked_part(style: Tensor, drawn: float = 1) -> Tensor:
+    """The part of a drawing that holds most of the marks, mirrored until it fills the page."""
+    if drawn <= MOSTLY_DRAWN:
+        return style
     grey = style.mean(0, keepdim=True)
     ink = (grey - local_mean(grey, INK_SIDE)).abs()[0]
 
@@ -74,10 +67,6 @@ def inked_part(style: Tensor) -> Tensor:
 
     rows, columns = inked_lines(ink.sum(1)), inked_lines(ink.sum(0))
     return style[:, rows][:, :, columns]
-
-
-def as_shown(style: Tensor, drawn: float) -> Tensor:
-    return inked_part(style) if drawn > MOSTLY_DRAWN else style
 
 
 def outlined(frames: Tensor) -> Tensor:

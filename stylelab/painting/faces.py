@@ -7,7 +7,7 @@ import cv2
 import torch
 from torch import Tensor
 
-from stylelab.ops.resize import Shape, resize, shape_of, with_area
+from stylelab.ops.resize import resize, shape_of, with_area
 
 SEARCHED = 384**2  # Pixels. The detector's smallest face is 20 of them wide.
 SIZE_STEP = 1.12  # From one size of face that is tried to the next.
@@ -49,6 +49,8 @@ def find_faces(photo: Tensor, profiles: bool = True) -> Tensor:
     return faces[None]
 
 
-def on_faces(faces: Tensor | None, share: float, shape: Shape) -> Tensor | float:
-    """A map that is `share` on a face, and 1 elsewhere."""
-    return 1.0 if faces is None else 1 - (1 - share) * resize(faces, shape, "bilinear")
+def on_faces(faces: Tensor | None, share: float, images: Tensor) -> Tensor | float:
+    """A map of the images' size that is `share` on a face, and 1 elsewhere."""
+    if faces is None:
+        return 1.0
+    return 1 - (1 - share) * resize(faces.to(images), shape_of(images), "bilinear")

@@ -3,7 +3,7 @@
 from torch import Tensor
 
 from stylelab.media.pixels import composite, on_white
-from stylelab.ops.resize import Crop, blur, finer_than, resize, shape_of, side_of
+from stylelab.ops.resize import Crop, area_of, blur, finer_than, resize, shape_of, side_of
 from stylelab.ops.statistics import luma
 
 GENTLEST = 0.25  # The least strength the model knows. Below it, the result fades to the source.
@@ -12,10 +12,10 @@ BROAD = 1 / 20  # Of the picture's side: broader changes of light belong to the 
 STROKE_COLOUR = 0.3  # How much of a stroke's own hue shows through.
 
 
-def enlarged(painted: Tensor, sources: Tensor) -> Tensor:
-    """At the sources' size, with their finest light and dark."""
-    if shape_of(painted) == shape_of(sources):
-        return painted
+def resized_to(painted: Tensor, sources: Tensor) -> Tensor:
+    """The paint at the sources' size. If that is larger, it gets their finest light and dark."""
+    if area_of(shape_of(painted)) >= area_of(shape_of(sources)):
+        return resize(painted, shape_of(sources))
     detail = finer_than(luma(sources), shape_of(painted))
     return resize(painted, shape_of(sources)).add(detail, alpha=SOURCE_DETAIL).clamp_(0, 1)
 
@@ -28,16 +28,11 @@ def with_colours_of(sources: Tensor, painted: Tensor) -> Tensor:
 
 
 def finished(
-    painted: Tensor,
-    source: Tensor,
-    crop: Crop,
-    mask: Tensor | None,
-    strength: float,
-    share: float = 1,
+    painted: Tensor, source: Tensor, crop: Crop, mask: Tensor | None, strength: float, share: float
 ) -> Tensor:
     """The source, with `share` of the paint laid over its `crop`, wherever the mask allows."""
     picture = crop.of(source)
-    painted = enlarged(painted, on_white(picture))
+    painted = resized_to(painted, on_white(picture))
     opacity = share * min(1, strength / GENTLEST)
     if opacity < 1:
         painted = picture[:3].lerp(painted, opacity)

@@ -23,10 +23,6 @@ def grain(shape: Shape, generator: Generator | None = None) -> Tensor:
     return total
 
 
-def seeded_grain(shape: Shape, seed: int) -> Tensor:
-    return grain(shape, Generator().manual_seed(seed))
-
-
 def without_grid(frames: Tensor, period: int) -> Tensor:
     """Remove what repeats every `period` pixels, as the same latent does when it is tiled."""
     height, width = shape_of(frames)

@@ -21,17 +21,17 @@ SIDE_STEP = 16  # Styles are sized in these steps, so that all shapes of photo s
 class InversionCache:
     backbone: Backbone
     recipe: Recipe
-    paintings: Sequence[Tensor]  # All of one shape.
-    shared: Callable[..., Inversion] | None = None  # The benchmark's own cache of `ddim.invert`.
+    paintings: Sequence[Tensor]
+    shared: Callable[..., Inversion] | None  # What to call in place of `ddim.invert`.
     styles: dict[tuple[int, Shape], Inversion] = field(default_factory=dict)
     frames: Inversion | None = None
 
     def invert(self, images: Tensor, attention: Policy = own_frame, keep: bool = True) -> Inversion:
-        """With `keep`, the features that injection needs are recorded."""
-        recipe = self.recipe
+        """Invert under the recipe. With `keep`, record the features that injection needs."""
+        recipe, layers = self.recipe, self.recipe.injected if keep else 0
         timesteps = self.backbone.schedule.timesteps(recipe.steps, recipe.skip_first)
         invert = ddim.record_features if recipe.single_step else self.shared or ddim.invert
-        return invert(self.backbone, images, timesteps, attention, recipe.injected if keep else 0)
+        return invert(self.backbone, images, timesteps, attention, layers)
 
     def of_frames(self, images: Tensor, attention: Policy, keep: bool) -> Inversion:
         if self.frames is None or not self.frames.images.equal(images):

@@ -16,7 +16,7 @@ from stylelab.ops.statistics import mix
 from stylelab.options import BRUSHES, PAPER, Brush, Recipe
 from stylelab.painting import drawings, finish, pyramid
 from stylelab.painting.faces import on_faces
-from stylelab.painting.grain import seeded_grain, without_grid
+from stylelab.painting.grain import grain, without_grid
 from stylelab.painting.inversion import InversionCache
 from stylelab.runtime import is_out_of_memory
 from stylelab.soyo import pipeline
@@ -39,22 +39,20 @@ class Batch:
     neighbours: bool = True  # Whether the results follow each other in a clip.
 
 
+@dataclass
 class Painter:
-    def __init__(
-        self,
-        backbone: Backbone,
-        recipe: Recipe,
-        paintings: Sequence[Tensor],
-        seed: int = 0,
-        shared: Callable | None = None,
-    ) -> None:
-        self.backbone, self.recipe, self.seed = backbone, recipe, seed
-        self.brush = BRUSHES[recipe.brush] if recipe.brush else Brush(sides=())
-        self.paintings = [painting.cpu() for painting in paintings]
-        self.drawn = [drawings.drawn(p) if recipe.brush else 0.0 for p in self.paintings]
-        shown = list(map(drawings.as_shown, self.paintings, self.drawn))
-        self.cache = InversionCache(backbone, recipe, shown, shared)
-        self.window: int | None = None  # The most frames at once, if memory has run out with more.
+    backbone: Backbone
+    recipe: Recipe
+    paintings: Sequence[Tensor]  # All of one shape, on the CPU.
+    seed: int = 0
+    shared: Callable | None = None  # The benchmark's own cache of `ddim.invert`.
+    window: int | None = None  # The most frames at once, if memory has run out with more.
+
+    def __post_init__(self) -> None:
+        self.brush = BRUSHES[self.recipe.brush] if self.recipe.brush else Brush(sides=())
+        self.drawn = [drawings.drawn(p) if self.recipe.brush else 0.0 for p in self.paintings]
+        shown = list(map(drawings.inked_part, self.paintings, self.drawn))
+        self.cache = InversionCache(self.backbone, self.recipe, shown, self.shared)
 
     @torch.no_grad()
     def paint(self, batch: Batch) -> Tensor:
@@ -64,7 +62,7 @@ class Painter:
             size = self.window or len(batch.weights)
             try:
                 plan = windows(len(batch.weights), size, self.recipe.overlap)
-                parts = [self.coarse_to_fine(batch, span)[kept] for span, kept in plan]
+                parts = [self.one_window(batch, span)[kept] for span, kept in plan]
                 return torch.cat(parts) if len(parts) > 1 else parts[0]
             except FloatingPointError:
                 if self.backbone.prompt.dtype == torch.float32:
@@ -77,65 +75,57 @@ class Painter:
                 self.window = size // 2
             self.cache.frames = None
 
-    def coarse_to_fine(self, batch: Batch, span: slice) -> Tensor:
-        recipe, shape, weights = self.recipe, shape_of(batch.frames), batch.weights[span]
-        frames = batch.frames[span] if len(batch.frames) > 1 else batch.frames
-        frames = frames.to(self.backbone.device)
-        if recipe.strength == 0:
-            return frames.expand(len(weights), -1, -1, -1)
-        all_alike = len(frames) == 1 and (weights == weights[0]).all()
-        faces = None if batch.faces is None else batch.faces.to(frames)
-        batch = replace(
-            batch, frames=frames, faces=faces, weights=weights[:1] if all_alike else weights
-        )
+    def one_window(self, batch: Batch, span: slice) -> Tensor:
+        weights, is_lone = batch.weights[span], len(batch.frames) == 1
+        frames = (batch.frames if is_lone else batch.frames[span]).to(self.backbone.device)
+        all_alike = is_lone and (weights == weights[0]).all()
+        part = replace(batch, frames=frames, weights=weights[:1] if all_alike else weights)
+        painted = self.coarse_to_fine(part) if self.recipe.strength else frames
+        return painted.expand(len(weights), -1, -1, -1)
 
+    def coarse_to_fine(self, batch: Batch) -> Tensor:
+        recipe, shape = self.recipe, shape_of(batch.frames)
         strength = max(self.brush.strength * recipe.strength, finish.GENTLEST)
         coarsest, *finer = pyramid.resolutions(recipe, shape)
         painted = self.one_scale(batch, coarsest, strength)
         for resolution in finer:
             painted = self.one_scale(batch, resolution, strength, painted)
-        if (drawn := self.drawn_share(batch)) is not None:
+        if (drawn := self.drawn_share(batch)).any():
             papers = torch.stack([drawings.paper_colour(painting) for painting in self.paintings])
-            on_paper = drawings.without_washes(painted, mix(batch.weights, papers.to(painted)))
+            on_paper = drawings.without_washes(painted, mix(batch.weights, papers).to(painted))
             painted = painted.lerp(on_paper, drawn)
         is_larger = area_of(shape) > area_of(shape_of(painted))
         if is_larger and recipe.single_step and not batch.stop_after:
             # At the paper's strength the injected layers skip self-attention and its squared cost.
             texture = self.one_scale(batch, within(shape, pyramid.DETAIL), PAPER.strength, painted)
             painted = resize(painted, shape_of(texture)) + finer_than(texture, shape_of(painted))
-        painted = finish.enlarged(painted, frames) if is_larger else resize(painted, shape)
-        painted = painted.clamp_(0, 1)
-        if recipe.keep_colours:
-            painted = finish.with_colours_of(frames, painted)
-        return painted.expand(len(weights), -1, -1, -1)
+        painted = finish.resized_to(painted, batch.frames).clamp_(0, 1)
+        return finish.with_colours_of(batch.frames, painted) if recipe.keep_colours else painted
 
-    def drawn_share(self, batch: Batch) -> Tensor | None:
-        """For each frame, how much of its style is lines on paper. None if no frame's is."""
+    def drawn_share(self, batch: Batch) -> Tensor:
+        """For each frame, how much of its style is lines on paper."""
         shares = mix(batch.weights, batch.weights.new_tensor(self.drawn))
-        return shares.view(-1, 1, 1, 1).to(batch.frames) if shares.any() else None
+        return shares.view(-1, 1, 1, 1).to(batch.frames)
 
     def one_scale(
         self, batch: Batch, shape: Shape, strength: float, coarser: Tensor | None = None
     ) -> Tensor:
         """Prepare the frames at one resolution, stylise them, and remove the latents' grid."""
-        images, drawn = resize(batch.frames, shape).clamp(0, 1), self.drawn_share(batch)
-        amount: Tensor | float = self.recipe.grain
-        if drawn is not None:
+        images = resize(batch.frames, shape).clamp(0, 1)
+        amount = self.recipe.grain * (1 if coarser is None else LATER_GRAIN)
+        amounts = amount * on_faces(batch.faces, FACE_GRAIN, images)
+        if (drawn := self.drawn_share(batch)).any():
             images = images.lerp(drawings.outlined(images), drawn)
+            amounts = amounts * (1 - (1 - DRAWING_GRAIN) * drawn)
         if coarser is not None:
-            allowed = on_faces(batch.faces, FACE_OPACITY, shape)
+            allowed = on_faces(batch.faces, FACE_OPACITY, images)
             images = pyramid.next_level(coarser, images, self.brush, allowed)
-            amount = LATER_GRAIN * amount
-        if not self.recipe.grain:
-            return self.stylised(images.clamp(0, 1), batch, strength, first=coarser is None)
-        amount = amount * on_faces(batch.faces, FACE_GRAIN, shape)
-        if drawn is not None:
-            amount = amount * (1 - (1 - DRAWING_GRAIN) * drawn)
-        given = [noise for noise in batch.grains if shape_of(noise) == shape]
-        noise = given[0] if given else seeded_grain(shape, self.seed)
-        images = (images + amount * noise.to(images)).clamp(0, 1)
-        painted = self.stylised(images, batch, strength, first=coarser is None)
-        return without_grid(painted, self.backbone.scale).clamp(0, 1)
+        if amount:
+            given = [noise for noise in batch.grains if shape_of(noise) == shape]
+            noise = given[0] if given else grain(shape, torch.Generator().manual_seed(self.seed))
+            images = images + amounts * noise.to(images)
+        painted = self.stylised(images.clamp(0, 1), batch, strength, first=coarser is None)
+        return without_grid(painted, self.backbone.scale).clamp(0, 1) if amount else painted
 
     def stylised(self, images: Tensor, batch: Batch, strength: float, first: bool) -> Tensor:
         """Invert the images, and sample them back under the styles."""

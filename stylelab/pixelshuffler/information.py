@@ -16,15 +16,9 @@ def parzen_window(values: Tensor, bins: int = BINS) -> Tensor:
     return (-0.5 * distances**2).softmax(-1)
 
 
-def plain_joint_distribution(a: Tensor, b: Tensor, bins: int = BINS) -> Tensor:
-    """p(a, b) as it is defined: every pixel adds the product of its two memberships."""
-    in_a = parzen_window(a.flatten(), bins)
-    in_b = parzen_window(b.flatten(), bins)
-    return in_a.T @ in_b / a.numel()
-
-
 def joint_distribution(a: Tensor, b: Tensor, bins: int = BINS) -> Tensor:
-    """The same, far faster: pixels of one level have one membership, so count the levels first."""
+    """p(a, b): the mean, over pixels, of the product of their two memberships. Pixels of one level
+    have one membership, so counting the levels first is far faster."""
     window = parzen_window(torch.linspace(0, 1, LEVELS, device=a.device), bins)
     return window.T @ fine_histogram(a, b) @ window
 

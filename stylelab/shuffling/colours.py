@@ -22,8 +22,8 @@ def recolour(content: Tensor, style: Tensor) -> Tensor:
 
 
 def best_in_each(scores: Tensor) -> Tensor:
-    """`scores.argmax(1)`. On a CPU amax is vectorised and argmax is not, so the scores are folded
-    into a table, to find the best column and then its row."""
+    """A quicker `scores.argmax(1)`. On a CPU amax is vectorised and argmax is not, so the scores
+    are folded into a table, to find the best column and then its row."""
     table = scores.view(len(scores), GROUPS, -1)
     column = table.amax(1).argmax(1)
     each = torch.arange(len(scores), device=scores.device)

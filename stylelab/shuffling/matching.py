@@ -18,13 +18,13 @@ COMPONENTS = 24  # Numbers that describe a patch.
 TONE_WEIGHT = 0.12  # How much a patch's mean colour counts in that description.
 QUERY_SPREAD = 0.7  # How far the photo's descriptions are moved towards the spread of the bank's.
 QUERY_FLOOR = 1e-3  # Variance below which a direction is not stretched on the way.
-REMOTENESS_SAMPLE = 769  # Queries from which a candidate's distance to the photo is judged.
+REMOTENESS_SAMPLE = 769  # Queries from which a candidate's distance to the photo is measured.
 COHERENCE = 4.0  # How much worse a match may be, in a plain area, to continue a neighbour.
 JUMPS = (1, -1, 2, -2, 3, -3, 1, -1)  # The neighbours that are asked in turn, along each axis.
 WINDOW_SIGMA = 1.2  # Pixels. A patch's vote falls off this fast from its centre.
 TONE_TAKEN = 0.55  # How much of the photo's tone a patch takes on.
 PLAIN_TONE_TAKEN = 0.35  # How much more in a sky, which would blotch.
-SPECTRUM_SIDE, SPECTRUM_SAMPLE = 13, 8192  # The patches from which sharpness is judged.
+SPECTRUM_SIDE, SPECTRUM_SAMPLE = 13, 8192  # The patches from which sharpness is measured.
 
 
 def descriptor(bank: Tensor) -> Tensor:

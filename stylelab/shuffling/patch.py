@@ -14,8 +14,8 @@ from stylelab.options import PATCH_STRENGTH
 from stylelab.shuffling.colours import BLOCK, pixels, recolour, snap
 from stylelab.shuffling.matching import STRIDE, match, match_spectrum, vote
 
-CANVAS = 512  # Photos larger than this square are painted at its area, so strokes keep their scale.
-LEVELS = (2, 1)  # The canvas is shrunk by each of these in turn.
+WORKING_SIDE = 512  # A larger photo is rebuilt at this square's area, so strokes keep their scale.
+LEVELS = (2, 1)  # That picture is shrunk by each of these in turn.
 DETAIL_CONTRAST = 0.015  # Above about this local contrast, a place is not plain.
 DETAIL_WIDTH = 4  # Pixels. Changes finer than this are detail.
 DETAIL_REACH = 6  # Pixels over which that contrast is averaged.
@@ -26,12 +26,7 @@ CLOSE_ENOUGH = 0.015  # How much further off in colour a pixel from there may be
 
 
 def zoom_of(shape: Shape) -> float:
-    return max(1, side_of(shape) / CANVAS)
-
-
-def plain_areas(photo: Tensor) -> Tensor:
-    """1 in a clear sky, falling to 0 on faces, lettering and other detail."""
-    return plainness(photo.mean(0, keepdim=True), DETAIL_CONTRAST, DETAIL_WIDTH, DETAIL_REACH)
+    return max(1, side_of(shape) / WORKING_SIDE)
 
 
 def rebuild(guide: Tensor, style: Tensor, plain: Tensor, rng: Generator) -> tuple[Tensor, Tensor]:
@@ -94,14 +89,15 @@ def patch(
     small_content, small_style = shrunk(content, zoom), shrunk(style, zoom)
 
     guide = base.lerp(match_spectrum(base, small_style, rng), SPECTRUM_BEFORE)
-    painted, places = rebuild(guide, small_style, plain_areas(small_content), rng)
+    plain = plainness(small_content.mean(0)[None], DETAIL_CONTRAST, DETAIL_WIDTH, DETAIL_REACH)
+    painted, places = rebuild(guide, small_style, plain, rng)
     onset = min(1, strength / PATCH_STRENGTH)  # At strength 0 the sharpness is the photo's too.
     image = base.lerp(guide, onset).lerp(painted, strength)
     image = image.lerp(match_spectrum(image, small_style, rng), SPECTRUM_AFTER * onset)
     if polish:
         image = polish(image, small_content.clamp(0, 1), small_style.clamp(0, 1))
 
-    if zoom > 1:  # Put back what the small canvas could not hold: the photo's finest detail.
+    if zoom > 1:  # Put back what the small picture could not hold: the photo's finest detail.
         fine = (1 - strength) * (recoloured - resize(base, shape))
         image = resize(image, shape).add_(fine)
     return pick_pixels(image, style, origins(places, zoom, content))

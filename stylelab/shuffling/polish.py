@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-from stylelab.models.features import layout_distance, vgg_features
+from stylelab.models.features import vgg_features
 from stylelab.models.gram import gram, gram_distance, grams
 from stylelab.ops.statistics import covariance, matrix_power, subsample
 from stylelab.options import POLISH_STEPS
@@ -21,8 +22,8 @@ MI_WEIGHT = 0.15  # Against 1 each for texture and layout.
 
 
 def mi_and_gram(content: Tensor, style: Tensor) -> Loss:
-    """`mi+style` for pixels that are free to change. Means and deviations would be met with noise,
-    so style is Gram matrices; and MI is blind to position, so VGG16 also holds the layout."""
+    """`mi+style` for free pixels: Gram distance, since they would meet means and deviations with
+    noise; MI; and VGG16's two deepest layers, which hold the layout that MI cannot see."""
     with mixed_precision(style.device):
         wanted, layout = grams(style), vgg_features(content)[-2:]
 
@@ -30,8 +31,9 @@ def mi_and_gram(content: Tensor, style: Tensor) -> Loss:
         with mixed_precision(image.device):
             features = vgg_features(image)
         texture = gram_distance([gram(layer) for layer in features], wanted)[0]
-        kept = layout_distance(features, layout)
-        return texture + kept - MI_WEIGHT * mutual_information(content, image)
+        cosines = [F.cosine_similarity(a, b) for a, b in zip(features[-2:], layout, strict=True)]
+        moved = 1 - torch.stack([cosine.float().mean() for cosine in cosines]).mean()
+        return texture + moved - MI_WEIGHT * mutual_information(content, image)
 
     return loss
 
@@ -39,7 +41,7 @@ def mi_and_gram(content: Tensor, style: Tensor) -> Loss:
 def polish(
     image: Tensor, content: Tensor, style: Tensor, loss: str | Loss, steps: int = POLISH_STEPS
 ) -> Iterator[Tensor]:
-    """Yield the image after each step."""
+    """Lower the loss by changing the pixels, and yield the image after each step."""
     if loss == "mi+style":
         loss = mi_and_gram(content, style)
     cost = objective(loss, content, style)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice, pairwise
+from operator import itemgetter
 
 import torch
 from torch import Tensor
@@ -32,24 +33,18 @@ class Inversion:
         """The same layer at the same timestep, as the inversion met it."""
         return replace(layer, tokens=self.tokens[layer.t, layer.name].to(layer.tokens))
 
+    def map(self, change: Callable[[Tensor], Tensor]) -> "Inversion":
+        latents = {t: change(z) for t, z in self.latents.items()}
+        tokens = {key: change(tokens) for key, tokens in self.tokens.items()}
+        return Inversion(change(self.images), latents, tokens)
+
     def one_by_one(self) -> list["Inversion"]:
         """Pictures that were inverted together, each on its own."""
-        return [
-            Inversion(
-                self.images[index, None],
-                {t: z[index, None] for t, z in self.latents.items()},
-                {key: tokens[index, None] for key, tokens in self.tokens.items()},
-            )
-            for index in range(len(self.images))
-        ]
+        return [self.map(itemgetter(slice(i, i + 1))) for i in range(len(self.images))]
 
     def repeated(self, count: int) -> "Inversion":
         """One image as `count` frames, without copying it; that many stay as they are."""
-        return Inversion(
-            self.images.expand(count, -1, -1, -1),
-            {t: z.expand(count, -1, -1, -1) for t, z in self.latents.items()},
-            {key: tokens.expand(count, -1, -1) for key, tokens in self.tokens.items()},
-        )
+        return self.map(lambda x: x.expand(count, *x.shape[1:]))
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from stylelab.models.backbone import Backbone
-from stylelab.models.hooks import last_decoder_layers
+from stylelab.models.hooks import last_decoder_layers, self_attention_layers
 from stylelab.view.plots import WIDTH
 
 PLAIN, ATTENDING, INJECTED = "convolutions", "with self-attention", "with injected self-attention"
@@ -44,7 +44,7 @@ def blocks(backbone: Backbone, half: str) -> Iterator[tuple[int, str]]:
             yield depth, PLAIN
         for index in range(len(level.resnets)):
             name = f"{half}.{number}.attentions.{index}.transformer_blocks.0.attn1"
-            kind = ATTENDING if name in backbone.layers else PLAIN
+            kind = ATTENDING if name in self_attention_layers(backbone.unet) else PLAIN
             yield depth, INJECTED if name in injected else kind
 
 

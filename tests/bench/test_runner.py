@@ -75,9 +75,9 @@ def test_two_processes_make_one_row_of_a_users_function(tmp_path):
 
 
 def test_rows_share_inversions(tmp_path, monkeypatch):
-    inverted, invert = [], context.go_up
+    inverted, invert = [], context.ddim.invert
     monkeypatch.setattr(
-        context, "go_up", lambda m, x, *rest: inverted.append(len(x)) or invert(m, x, *rest)
+        context.ddim, "invert", lambda m, x, *rest: inverted.append(len(x)) or invert(m, x, *rest)
     )
     how = {"methods": "soyo,no-adain,no-asdm,crossfade", "subset": "1", "size": 32, "steps": 2}
     run("morph", output=tmp_path, frames=3, **how)

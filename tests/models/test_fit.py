@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 import torch
+from diffusers.models.attention_processor import Attention
 
 import stylelab
 from stylelab.api.morph import choose_model
@@ -36,7 +37,7 @@ def test_a_diffusion_step_never_waits_and_costs_the_same_for_any_batch(
     model = pocket if which == "pocket" else stylelab.load_backbone(tiny_sd, "cpu", "float32")
     timesteps = model.schedule.timesteps(3)
     styles = invert(model, torch.rand(2, 3, 64, 64), timesteps).one_by_one()
-    monkeypatch.setattr(type(next(iter(model.layers.values()))), "set_processor", None)
+    monkeypatch.setattr(Attention, "set_processor", None)
     monkeypatch.setattr(model, "decode", lambda z, _: z)  # It looks for NaN, once.
     counts = []
     for count in (2, 5):

@@ -6,7 +6,12 @@ from monai.losses import GlobalMutualInformationLoss
 from sklearn.metrics import mutual_info_score
 
 from stylelab import mutual_information
-from stylelab.pixelshuffler.information import joint_distribution, plain_joint_distribution
+from stylelab.pixelshuffler.information import joint_distribution, parzen_window
+
+
+def plain_joint_distribution(a, b):
+    """As it is defined: every pixel adds the product of its two memberships."""
+    return parzen_window(a.flatten()).T @ parzen_window(b.flatten()) / a.numel()
 
 
 @pytest.mark.parametrize("mixed", [0, 0.5, 0.9])
