@@ -1,1 +1,1 @@
-"""Networks and their weights: diffusion backbones, and the feature networks that judge."""
+"""Networks and their weights: diffusion backbones, and the feature networks that measure."""

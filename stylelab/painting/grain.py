@@ -1,7 +1,5 @@
 """Add noise for strokes to grow from, and remove the latents' grid: a blank area needs both."""
 
-import math
-
 import torch
 import torch.nn.functional as F
 from torch import Generator, Tensor
@@ -17,7 +15,7 @@ def grain(shape: Shape, generator: Generator | None = None) -> Tensor:
     """Grey noise, (1, H, W). It is drawn on the CPU, so a seed means the same on every device."""
     total = torch.zeros(1, *shape, device="cpu")
     for cell in CELLS:
-        rows, columns = (math.ceil(side / cell) for side in shape)
+        rows, columns = ((side + cell - 1) // cell for side in shape)
         noise = torch.randn(1, rows, columns, generator=generator, device="cpu")
         total += resize(noise, shape)
     return total

@@ -43,7 +43,7 @@ class Batch:
 class Painter:
     backbone: Backbone
     recipe: Recipe
-    paintings: Sequence[Tensor]  # All of one shape, on the CPU.
+    paintings: list[Tensor]  # All of one shape, on the CPU.
     seed: int = 0
     shared: Callable | None = None  # The benchmark's own cache of `ddim.invert`.
     window: int | None = None  # The most frames at once, if memory has run out with more.

@@ -58,8 +58,8 @@ def test_strength_and_polish_trade_content_for_style(picture):
     assert lpips(images[4], content) < kept[1]
 
 
-def test_a_large_photo_is_painted_on_a_smaller_canvas_and_returned_whole(picture, monkeypatch):
-    monkeypatch.setattr(patch, "CANVAS", 64)
+def test_a_large_photo_is_painted_smaller_and_returned_whole(picture, monkeypatch):
+    monkeypatch.setattr(patch, "WORKING_SIDE", 64)
     content = picture("astronaut", 150, 131)
     result = stylelab.shuffle(content, picture("starry_night", 100))
     assert torch.equal(stylelab.warp(result.style, result.field), result.image)
@@ -95,7 +95,7 @@ def test_working_in_blocks_changes_nothing(method, picture, monkeypatch):
     images = picture("coffee", 45, 61), picture("mosaic", 50)
     whole = stylelab.shuffle(*images, method=method)
     for module in ("colours", "sort", "patch"):
-        monkeypatch.setattr(f"stylelab.painting.{module}.BLOCK", 301)
+        monkeypatch.setattr(f"stylelab.shuffling.{module}.BLOCK", 301)
     assert stylelab.shuffle(*images, method=method).field.equal(whole.field)
 
 
