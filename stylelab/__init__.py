@@ -6,7 +6,7 @@ The names below are imported on first use, so that `import stylelab` does not wa
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 HOMES = {
     "paint": "api.paint",

@@ -17,7 +17,7 @@ from stylelab.soyo.attention import cross_frame
 from stylelab.soyo.ddim import invert
 from stylelab.soyo.pipeline import pair_weights, stylise
 from tests.counting import FUSED, Card, card_of, full_size_sd15, weight_bytes
-from tests.oracles import SD15_LAYERS, SD15_SCHEDULE, PlainSoyo
+from tests.oracles import SD15_LAYERS, SD15_SCHEDULE, PlainSoyo, sd15_unet
 from tools.timing import DEVICE, compare, seconds
 
 Work = Callable[[], object]
@@ -30,7 +30,7 @@ class Unchanged:
     """Leaves the VAE out of the comparison, where both sides run it alike."""
 
     scale = 1
-    encode = decode = staticmethod(lambda z: z)
+    encode = staticmethod(lambda z: z)
 
 
 def teraflops(work: Work) -> float:
@@ -56,6 +56,7 @@ def against_the_paper(cost: Callable[[Work], float], unit: str) -> None:
     """One step each way stands for all of them."""
     with WHERE:
         model, z = full_size_sd15(Unchanged()), torch.randn(FRAMES, 4, 64, 64)
+    model.decode = lambda z, _: z
     weights = pair_weights(torch.linspace(0, 1, FRAMES)).to(WHERE)
 
     @cache
@@ -65,7 +66,9 @@ def against_the_paper(cost: Callable[[Work], float], unit: str) -> None:
         styles = [invert(model, z[:1], [1])] * 2
         return cost(up), cost(partial(stylise, model, up(), styles, weights[:count], attention))
 
-    plain, steps = PlainSoyo(model.unet, SD15_SCHEDULE, model.prompt, SD15_LAYERS, 1), RECIPE.steps
+    with WHERE:
+        unet = sd15_unet().half().requires_grad_(False)  # With diffusers' own processors.
+    plain, steps = PlainSoyo(unet, SD15_SCHEDULE, model.prompt, SD15_LAYERS, 1), RECIPE.steps
     content, style = plain.invert(z, True), plain.invert(z[:1], False)
     up = cost(partial(plain.invert, z, True)) + 2 * cost(partial(plain.invert, z[:1], False))
     down = cost(partial(plain.sample, content, style, style, weights[:, 1]))
