@@ -18,13 +18,12 @@ from stylelab.film.resume import Checkpoints
 from stylelab.film.stream import Film, working_shape
 from stylelab.film.timeline import linear_positions, unpaced
 from stylelab.media import images
-from stylelab.media.clips import Clip, ClipSource, even_times, open_clip
+from stylelab.media.clips import FPS, Clip, ClipSource, even_times, open_clip
 from stylelab.media.encode import KINDS, check_encodable, save_video
 from stylelab.media.files import PathLike, check_output
 from stylelab.media.images import ImageSource
 from stylelab.media.masks import open_masks
 from stylelab.media.pixels import from_levels, on_white
-from stylelab.media.timing import FPS
 from stylelab.models.loading import dtype_of, load_backbone
 from stylelab.models.memory import Budget
 from stylelab.models.stable_diffusion import SD15_BYTES

@@ -1,31 +1,28 @@
 """Anything that can be morphed, as one thing: frames, their times, and perhaps a sound."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial
 from itertools import accumulate, islice, repeat
 from pathlib import Path
+from typing import Any
 
-from PIL import Image
+from PIL import Image, ImageSequence
 from torch import Tensor
 
-from stylelab.media import images
-from stylelab.media.animations import played_frames
-from stylelab.media.files import PathLike, existing_file
-from stylelab.media.pixels import on_white, with_alpha
-from stylelab.media.probe import probe
-from stylelab.media.series import main_series, natural_order
-from stylelab.media.stills import has_holes, in_srgb, upright_shape
-from stylelab.media.timing import FPS
+from stylelab.media import colour, files, images, pixels, stills
+from stylelab.media.probe import FPS, Video, probe
 from stylelab.media.video import decode
 from stylelab.ops.resize import Shape, resize, scaled
 from stylelab.options import STILL_FRAMES
 
 ClipSource = images.ImageSource | Iterable[images.ImageSource]
-
 ANIMATIONS = ("GIF", "PNG", "WEBP", "AVIF")  # The extras in a JPEG or HEIC are depth maps.
 SHORTEST_DELAY, USUAL_DELAY = 10, 100  # Milliseconds. Browsers play the first as the second.
+CLEARED = 2  # The GIF disposal that wipes a frame's area before the next is drawn.
+NEARLY_SQUARE = 0.08  # Resampling by less only blurs, so such pixels stay, and keep their tag.
 
 
 @dataclass(frozen=True)
@@ -34,8 +31,7 @@ class Clip:
     times: Sequence[float]  # When each frame starts, then when the last one ends.
     read: Callable[[Shape], Iterator[Tensor]]
     still: bool = False
-    sound: Path | None = None
-    start: float = 0  # The first frame's time on the sound's clock.
+    sound: Video | None = None  # The video that has it.
     pixel_aspect: Fraction = Fraction(1)
 
     def __len__(self) -> int:
@@ -52,72 +48,88 @@ def even_times(count: int) -> list[float]:
 def picture_files(folder: Path) -> list[Path]:
     """The pictures that a folder shows, in natural order: 9 comes before 10."""
     suffixes = (*images.SUFFIXES, ".heif", ".jfif")
-    files = sorted(folder.iterdir())
-    found = [p for p in files if p.suffix.lower() in suffixes and p.name[0] != "."]
-    return sorted(found, key=natural_order)
+    found = [path for path in sorted(folder.glob("[!.]*")) if path.suffix.lower() in suffixes]
+    return sorted(found, key=lambda p: re.sub(r"\d+", lambda n: n[0].zfill(20), p.name.lower()))
 
 
 def frame_files(folder: Path) -> list[Path]:
-    """The pictures that make a folder's clip, in natural order."""
+    """A folder's longest numbered series; of equals, the one whose name the others extend, as
+    `7_depth` does `7`. Where most of the pictures belong to no series, all of them."""
     pictures = picture_files(folder)
     if not pictures:
         raise ValueError(f"{folder}: holds no images; give a folder of numbered frames")
-    return main_series(pictures)
-
-
-def alike(frames: Iterator[Tensor], transparent: bool) -> Iterator[Tensor]:
-    """If any frame has transparency, all get a fourth channel: an encoder goes by the first."""
-    return map(with_alpha, frames) if transparent else frames
-
-
-def survey(source: images.ImageSource, for_holes: bool) -> tuple[Shape, bool]:
-    """A frame's shape; and, if asked, whether it has transparency."""
-    if isinstance(source, Tensor):
-        return images.image_shape(source), len(source) == 4
-    with images.opened(source) as image:
-        return upright_shape(image), for_holes and has_holes(image)
+    stems_repeat = len({path.stem.lower() for path in pictures}) < len(pictures)
+    series: dict[str, list[Path]] = {}
+    for path in pictures:
+        name = path.name if stems_repeat else path.stem
+        series.setdefault(re.sub(r"\d+", "0", name.lower()), []).append(path)
+    if 2 * sum(len(paths) for paths in series.values() if len(paths) > 1) <= len(pictures):
+        return pictures
+    main = max(series, key=lambda name: (len(series[name]), -len(name)))
+    for name, paths in series.items():
+        if len(paths) == len(series[main]) and main not in name:
+            both = f"from {series[main][0].name} and from {paths[0].name}"
+            raise ValueError(f"{folder}: holds two series of frames, {both}; give each a folder")
+    return series[main]
 
 
 def from_images(sources: Sequence[images.ImageSource]) -> Clip:
     if not len(sources):
         raise ValueError("the clip has no frames")
-    first = images.image_shape(sources[0])
-    transparent = False
+    first, transparent = images.image_shape(sources[0]), False
     for source in sources[1:]:
-        own, holes = survey(source, for_holes=not transparent)
+        if isinstance(source, Tensor):
+            own, transparent = images.image_shape(source), transparent or len(source) == 4
+        else:
+            with images.opened(source) as image:
+                own = stills.upright_shape(image)
+                transparent = transparent or stills.has_holes(image)
         if own != first:
             raise ValueError(f"{images.name_of(source)}: not the size of the first frame; move it")
-        transparent |= holes
 
     def read(shape: Shape) -> Iterator[Tensor]:
         frames = (resize(images.read_image(s, min(shape)), shape).cpu() for s in sources)
-        return alike(frames, transparent)
+        return map(pixels.with_alpha, frames) if transparent else frames
 
     return Clip(first, even_times(len(sources)), read)
 
 
 def from_still(source: images.ImageSource, count: int) -> Clip:
     one = from_images([source])
+    return Clip(one.shape, even_times(count), lambda shape: repeat(next(one.read(shape))), True)
 
-    def read(shape: Shape) -> Iterator[Tensor]:
-        return repeat(next(one.read(shape)))
 
-    return Clip(one.shape, even_times(count), read, still=True)
+def played_frames(image: Any) -> Iterator[Image.Image]:
+    """An animation's frames as a browser plays them: the same image, moved on each time."""
+    frames = ImageSequence.Iterator(image)
+    if image.info.get("default_image"):  # An APNG's poster, which Pillow would draw the first on.
+        clear = image.info.get("transparency")
+        next(frames)
+        image.paste(clear if isinstance(clear, int) else 0, (0, 0, *image.size))
+    for frame in frames:
+        yield frame
+        if getattr(image, "disposal_method", None) == CLEARED and not image.has_transparency_data:
+            if image.mode == "P":  # Pillow would clear an opaque GIF to its background colour.
+                image.info["transparency"] = image.info.get("background", 0)
+            elif image.mode == "RGB":
+                image.putalpha(255)
+                image.paste(0, image.dispose_extent)
+                image.dispose = None
 
 
 def from_animation(path: Path) -> Clip:
     delays, transparent = [], False
     with images.opened(path) as image:
-        shape = upright_shape(image)
+        shape, filters = stills.upright_shape(image), colour.filters_for(image)
         for frame in played_frames(image):
             frame.load()  # This finds a file that is cut short, and a WebP's delay.
             delays.append(frame.info.get("duration", 0))
-            transparent = transparent or has_holes(frame)
+            transparent = transparent or stills.has_holes(frame)
 
     def read(shape: Shape) -> Iterator[Tensor]:
         with images.opened(path) as image:
-            frames = (in_srgb(frame, shape) for frame in played_frames(image))
-            yield from alike(frames, transparent)
+            frames = (stills.in_srgb(frame, shape, filters) for frame in played_frames(image))
+            yield from map(pixels.with_alpha, frames) if transparent else frames
 
     played = (delay if delay > SHORTEST_DELAY else USUAL_DELAY for delay in delays)
     return Clip(shape, [0, *accumulate(delay / 1000 for delay in played)], read)
@@ -125,15 +137,12 @@ def from_animation(path: Path) -> Clip:
 
 def from_video(path: Path, frames: int | None) -> Clip:
     video = probe(path, frames)
-    start = video.times[0]
-    return Clip(
-        video.shape,
-        [time - start for time in video.times],
-        partial(decode, video),
-        sound=path if video.audible else None,
-        start=start,
-        pixel_aspect=video.pixel_aspect,
-    )
+    height, width = int(video.first["height"]), int(video.first["width"])
+    pixel = Fraction(video.first["pixel"]) or Fraction(1)
+    if abs(pixel - 1) > NEARLY_SQUARE:
+        width, pixel = round(width * pixel), Fraction(1)
+    sound = video if video.sound else None
+    return Clip((height, width), video.times, partial(decode, video), False, sound, pixel)
 
 
 def from_file(path: Path, frames: int | None) -> Clip:
@@ -156,15 +165,15 @@ def open_clip(source: ClipSource, size: int | None = None, frames: int | None = 
     elif (path := Path(source).expanduser()).is_dir():
         clip = from_images(frame_files(path)[:frames])
     else:
-        clip = from_file(existing_file(source), frames)
+        clip = from_file(files.existing_file(source), frames)
     times = clip.times[: frames + 1] if frames else clip.times
     return replace(clip, shape=scaled(clip.shape, size), times=times)
 
 
 def read_frames(
-    source: PathLike, size: int | None = None, frames: int | None = None
+    source: files.PathLike, size: int | None = None, frames: int | None = None
 ) -> Iterator[Tensor]:
     """The upright sRGB frames of a video, an animation, a folder or a still, one at a time."""
     clip = open_clip(source, size, frames)
     count = 1 if clip.still and not frames else len(clip)
-    return islice(map(on_white, clip.frames()), count)
+    return islice(map(pixels.on_white, clip.frames()), count)

@@ -1,97 +1,93 @@
 """Write frames as a video that plays anywhere, with the source's timing and sound."""
 
-import io
-from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
-from itertools import accumulate, chain, pairwise
+from itertools import accumulate, chain, islice
 from pathlib import Path
-from typing import Any
 
-import av
 import numpy as np
-from av.video.reformatter import ColorRange, Colorspace
+from PIL import GifImagePlugin, Image
 from torch import Tensor
 
-from stylelab.media import video
+from stylelab.media import ffmpeg
 from stylelab.media.clips import Clip
 from stylelab.media.files import FOLDER, PathLike, check_output, kind_of, writing
-from stylelab.media.gamut import BT709
-from stylelab.media.gif import write_gif
 from stylelab.media.pixels import on_white, to_pil
-from stylelab.media.sound import SAMPLE_RATE, sound_frames
-from stylelab.ops.resize import Shape, shape_of
 
 KINDS = (".mp4", ".webm", ".gif", FOLDER)
 CODECS = {
-    ".mp4": ("libx264", {"crf": "17", "preset": "fast"}, "aac"),
-    ".webm": ("libvpx-vp9", {"crf": "24", "b": "0", "cpu-used": "4"}, "libopus"),
+    ".mp4": "-c:v libx264 -crf 17 -preset fast -bf 0 -c:a aac -b:a 192k -movflags +faststart",
+    ".webm": "-c:v libvpx-vp9 -crf 24 -b:v 0 -cpu-used 4 -c:a libopus -b:a 192k",
 }
-CLOCK = Fraction(1, 90_000)  # Seconds a tick; every usual frame rate is a whole number of them.
-GIF_MOST = 2**16 - 1  # Pixels in a side, and hundredths of a second in a delay.
-# Seconds for which a format can show one frame. A GIF's may take on a dropped frame's hundredths.
-LONGEST_FRAME = {".gif": GIF_MOST // 100, ".mp4": int(2**31 * CLOCK)}
+BT709 = "out_color_matrix=bt709:out_range=tv,setparams=color_primaries=bt709:color_trc=bt709"
+# Filters start afresh when the sound's layout changes, so it is made stereo first, and comes back
+# by a loopback decoder to have its gaps filled. The pipe stops FFmpeg if this process is killed.
+SOUND = (
+    "-af atrim=end={end} -ar 48000 -ac 2 -c:a pcm_f32le -f framecrc pipe:2 -dec 0:0 -filter_complex"
+    " [dec:0]aresample=async=1:first_pts=0:min_hard_comp=0.01,atrim=end={end}[sound]"
+)
+CLOCK = 90_000  # Ticks a second; every usual frame lasts a whole number of them.
+LONGEST_SIDE = {".mp4": 2**14, ".webm": 2**16 - 2, ".gif": 2**16 - 1}  # Pixels.
+LONGEST_FRAME = {".mp4": 2**31 // CLOCK, ".gif": 2**16 // 100}  # Seconds.
+GIF_CLEAR = 255  # The last entry of a GIF's palette is kept for transparency.
+GIF_SHORTEST = 2  # Hundredths of a second. Browsers slow shorter delays to a tenth.
 
 
-def add_picture_stream(box: Any, kind: str, clip: Clip, shape: Shape, alpha: bool) -> Any:
-    codec, options, _ = CODECS[kind]
-    rate = Fraction(len(clip) / clip.times[-1]).limit_denominator(1001)
-    stream = box.add_stream(codec, rate, options | {"bf": "0"}, time_base=CLOCK)
-    height, width = shape
-    stream.height, stream.width = height + height % 2, width + width % 2  # For 4:2:0 chroma.
-    stream.pix_fmt = "yuva420p" if alpha and kind == ".webm" else "yuv420p"
-    tags = stream.codec_context
-    tags.colorspace = tags.color_primaries = tags.color_trc = BT709  # One number for all three.
-    tags.color_range = ColorRange.MPEG
-    tags.sample_aspect_ratio = clip.pixel_aspect
-    return stream
+def lookup(values: list[int], first: int = 0) -> str:
+    """FFmpeg's expression for `values[N]`, where N is a frame's number: a binary search."""
+    if len(values) == 1:
+        return str(values[0])
+    half = len(values) // 2
+    earlier, later = lookup(values[:half], first), lookup(values[half:], first + half)
+    return f"if(lt(N,{first + half}),{earlier},{later})"
 
 
-def video_frame(image: Tensor, stream: Any, tick: int) -> av.VideoFrame:
-    array = np.asarray(to_pil(image if stream.pix_fmt == "yuva420p" else on_white(image)))
-    height, width, channels = array.shape
-    array = np.pad(array, [(0, height % 2), (0, width % 2), (0, 0)], "edge")
-    frame = av.VideoFrame.from_ndarray(array, "rgba" if channels == 4 else "rgb24").reformat(
-        format=stream.pix_fmt,
-        dst_colorspace=Colorspace.ITU709,
-        dst_color_range=ColorRange.MPEG,
-        interpolation=video.SCALER,
-    )
-    frame.pts, frame.time_base = tick, CLOCK
-    return frame
-
-
-def ticks_of(times: Sequence[float]) -> list[int]:
-    """A muxer refuses two frames at one tick."""
-    ticks = (round(time / CLOCK) for time in times)
-    return list(accumulate(ticks, lambda earlier, tick: max(tick, earlier + 1)))
+def picture_filters(clip: Clip, alpha: bool) -> str:
+    """Give each frame its time, and convert it to BT.709."""
+    rounded = (round(time * CLOCK) for time in clip.times[:-1])
+    ticks = accumulate(rounded, lambda last, tick: max(tick, last + 1))  # No two at one tick.
+    layout = f"format={'yuva420p' if alpha else 'yuv420p'},setsar={clip.pixel_aspect}:max=65535"
+    return f"settb=1/{CLOCK},setpts='{lookup(list(ticks))}',scale={ffmpeg.SCALER}:{BT709},{layout}"
 
 
 def write_film(path: Path, frames: Iterator[Tensor], clip: Clip) -> None:
-    kind, first = path.suffix.lower(), next(frames)
-    ticks = ticks_of(clip.times)
-    lengths = {tick: following - tick for tick, following in pairwise(ticks)}
-    muxing = {"movflags": "+faststart"} if kind == ".mp4" else {}
-    # FFmpeg opens the file itself: through a Python file, PyAV prints each write that fails.
-    with av.open(f"file:{path}", "w", container_options=muxing) as box:
-        stream = add_picture_stream(box, kind, clip, shape_of(first), alpha=len(first) == 4)
-        _, _, sound_codec = CODECS[kind]
-        audio: Any = clip.sound and box.add_stream(sound_codec, SAMPLE_RATE, {"b": "192k"})
-        sound, heard = sound_frames(clip), 0.0
+    kind, first, end = path.suffix.lower(), next(frames), f"{clip.times[-1]:f}"
+    alpha, (height, width) = len(first) == 4 and kind == ".webm", first.shape[1:]
+    images = (to_pil(image if alpha else on_white(image)) for image in chain([first], frames))
+    padding = [(0, height % 2), (0, width % 2), (0, 0)]  # For 4:2:0 chroma.
+    feed = (np.pad(np.asarray(image), padding, "edge").tobytes() for image in images)
+    rate = Fraction(len(clip) / clip.times[-1]).limit_denominator(1001)
+    size, layout = f"{width + width % 2}x{height + height % 2}", "rgba" if alpha else "rgb24"
+    command: list[str | Path] = [f"-f rawvideo -s {size} -pix_fmt {layout} -framerate {rate} -i -"]
+    if clip.sound:
+        command = [*clip.sound.sound[:2], *command, clip.sound.sound[2], SOUND.format(end=end)]
+    script = path.with_suffix(".filters")  # The times are too long for a command line.
+    script.write_text(picture_filters(clip, alpha))
+    lengths = f"setts=duration='if(eq(N,{len(clip) - 1}),{end}/TB,NEXT_PTS)-PTS'"
+    options = f"{ffmpeg.NO_TAGS} -fps_mode passthrough -enc_time_base:v 1:{CLOCK} -bsf:v {lengths}"
+    tracks = "-map 1:v -map [sound]" if clip.sound else "-map 0:v"
+    ffmpeg.run(*command, tracks, "-/filter:v", script, options, CODECS[kind], path, feed=feed)
 
-        def mux(frame: av.VideoFrame | None) -> None:
-            for packet in stream.encode(frame):
-                packet.duration = lengths[packet.pts]  # Or the last frame would lose its length.
-                box.mux(packet)
 
-        for image, tick, end in zip(chain([first], frames), ticks, clip.times[1:], strict=False):
-            mux(video_frame(image, stream, tick))
-            while heard < end and (chunk := next(sound, None)) is not None:
-                heard += chunk.samples / SAMPLE_RATE
-                box.mux(audio.encode(chunk))
-        mux(None)
-        if audio:
-            box.mux(audio.encode(None))
+def write_gif(path: Path, frames: Iterator[Tensor], clip: Clip) -> None:
+    """One palette a frame, written as it comes: Pillow's own `save` would hold every frame."""
+    shown = 0
+    with path.open("wb") as file:
+        for count, image in enumerate(frames, 1):
+            delay = round(100 * clip.times[count]) - shown
+            if delay < GIF_SHORTEST and count < len(clip):
+                continue
+            picture = to_pil(image[:3]).quantize(GIF_CLEAR)
+            picture.putpalette(bytes(picture.getpalette() or []).ljust(3 * 256, b"\0"))
+            how = {"duration": 10 * max(delay, GIF_SHORTEST), "include_color_table": True}
+            if len(image) == 4:
+                picture.paste(GIF_CLEAR, Image.fromarray((image[3] < 0.5).cpu().numpy()))
+                how |= {"transparency": GIF_CLEAR, "disposal": 2}
+            if not file.tell():
+                file.writelines(GifImagePlugin.getheader(picture.copy(), info={"loop": 0})[0])
+            file.writelines(GifImagePlugin.getdata(picture, (0, 0), **how))
+            shown += delay
+        file.write(b";")
 
 
 def write_folder(path: Path, frames: Iterator[Tensor], clip: Clip) -> None:
@@ -100,37 +96,17 @@ def write_folder(path: Path, frames: Iterator[Tensor], clip: Clip) -> None:
         to_pil(image).save(path / f"frame_{number:06d}.png", compress_level=3)
 
 
-def takes_size(kind: str, clip: Clip) -> bool:
-    if kind not in CODECS:
-        return kind == FOLDER or max(clip.shape) <= GIF_MOST
-    with av.open(io.BytesIO(), "w", format=kind.lstrip(".")) as box:
-        try:
-            add_picture_stream(box, kind, clip, clip.shape, alpha=False).codec_context.open()
-        except av.FFmpegError:
-            return False
-    return True
-
-
-def check_pictures(clip: Clip, output: PathLike) -> None:
-    kind = kind_of(output)
-    if not takes_size(kind, clip):
-        height, width = clip.shape
-        raise ValueError(
-            f"{output}: this format cannot hold frames of {width} x {height}; "
-            "make them smaller, or write a folder"
-        )
-    longest = np.diff(clip.times).max()
-    if longest > LONGEST_FRAME.get(kind, longest):
-        raise ValueError(
-            f"{output}: this format cannot show one frame for {longest:.0f} seconds; use .webm"
-        )
-
-
 def check_encodable(clip: Clip, output: PathLike) -> None:
     """Raise now whatever the encoder or the sound would raise once the frames are painted."""
-    check_pictures(clip, output)
-    if kind_of(output) in CODECS:
-        deque(sound_frames(clip), maxlen=0)
+    kind, (height, width), longest = kind_of(output), clip.shape, np.diff(clip.times).max()
+    if max(clip.shape) > LONGEST_SIDE.get(kind, np.inf):
+        size = f"{width} x {height}"
+        raise ValueError(f"{output}: cannot hold frames of {size}; shrink them, or write a folder")
+    if longest > LONGEST_FRAME.get(kind, np.inf):
+        raise ValueError(f"{output}: cannot show one frame for {longest:.0f} seconds; use .webm")
+    if clip.sound and kind in CODECS:
+        fault = f"{clip.sound.path}: the sound cannot be decoded; export it again, or without sound"
+        ffmpeg.run(*clip.sound.sound, "-frames:a 1 -abort_on empty_output -f null -", fault=fault)
 
 
 def save_video(
@@ -142,8 +118,8 @@ def save_video(
 ) -> Path:
     """Write `frames` with the timing and sound of `clip`; the output's ending picks the format."""
     path = check_output(output, KINDS, force)
-    check_pictures(clip, output)
+    check_encodable(clip, output)
     write = {FOLDER: write_folder, ".gif": write_gif}.get(kind_of(output), write_film)
     with writing(path, force, workspace) as draft:
-        write(draft, iter(frames), clip)
+        write(draft, islice(frames, len(clip)), clip)
     return path

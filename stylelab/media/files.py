@@ -1,8 +1,6 @@
 """Check inputs and outputs before the work, and write so that a failure loses nothing."""
 
 import os
-import re
-import secrets
 import shutil
 import zlib
 from collections.abc import Iterable, Iterator
@@ -14,10 +12,8 @@ import psutil
 from stylelab.options import option_name
 
 PathLike = str | os.PathLike[str]
-
 FOLDER = "/"
 DRAFT = ".stylelab-"  # How the name of a folder that holds a draft begins.
-FRAME = re.compile(r"frame_\d{6}\.png")
 
 
 def existing_file(source: PathLike) -> Path:
@@ -26,9 +22,8 @@ def existing_file(source: PathLike) -> Path:
         raise IsADirectoryError(f"{path}: a folder, where a file is needed")
     if not path.is_file():
         raise FileNotFoundError(f"{os.fspath(source)}: no such local file; check the path")
-    with path.open("rb") as file:
-        if not file.read(1):
-            raise ValueError(f"{path}: the file is empty; copy it again")
+    if not path.stat().st_size:
+        raise ValueError(f"{path}: the file is empty; copy it again")
     return path
 
 
@@ -38,28 +33,16 @@ def kind_of(output: PathLike) -> str:
     return FOLDER if folder else Path(output).suffix.lower()
 
 
-def is_or_holds(path: Path, source: Path) -> bool:
-    return source.exists() and (path.samefile(source) or path.samefile(source.resolve().parent))
-
-
-def remove_abandoned(parent: Path, prefix: str) -> None:
-    """Remove the scratch folders of runs that were killed. Those of living runs stay."""
+@contextmanager
+def scratch_for(path: Path, parent: Path) -> Iterator[Path]:
+    """A hidden folder in `parent`, named after `path` and this process. Killed runs' are removed.
+    On Windows `tempfile` retries for hours where it may not write, and makes private files."""
+    prefix = f"{DRAFT}{zlib.crc32(os.fsencode(path.name)):08x}"
     for folder in parent.glob(f"{prefix}-*-*"):
         owner = int(folder.name.split("-")[-2])
         if owner == os.getpid() or not psutil.pid_exists(owner):  # Containers reuse one number.
             shutil.rmtree(folder, ignore_errors=True)
-
-
-@contextmanager
-def scratch_for(path: Path, parent: Path) -> Iterator[Path]:
-    """A hidden folder in `parent`, named after `path` and this process.
-
-    On Windows `tempfile` retries for hours in a folder that it may not write to, and a file made
-    in one of its folders stays closed to other users after it is moved out.
-    """
-    prefix = f"{DRAFT}{zlib.crc32(os.fsencode(path.name)):08x}"
-    remove_abandoned(parent, prefix)
-    folder = parent / f"{prefix}-{os.getpid()}-{secrets.token_hex(4)}"
+    folder = parent / f"{prefix}-{os.getpid()}-{os.urandom(4).hex()}"
     folder.mkdir()
     try:
         yield folder
@@ -75,15 +58,15 @@ def check_output(
     if kind not in kinds:
         raise ValueError(f"{os.fspath(output)}: the output must end in {' '.join(kinds)}")
     if path.exists():
-        if any(is_or_holds(path, Path(source)) for source in inputs):
+        sources = [Path(source).resolve() for source in inputs if Path(source).exists()]
+        if any(path.samefile(source) or path.samefile(source.parent) for source in sources):
             raise FileExistsError(f"{path}: is or holds an input; choose another output")
-        if kind == FOLDER and not all(FRAME.fullmatch(p.name) for p in path.iterdir()):
+        held = set(path.iterdir()) if kind == FOLDER else {path}
+        if kind == FOLDER and held != set(path.glob(f"frame_{'[0-9]' * 6}.png")):
             raise FileExistsError(f"{path}: holds other files than frames; choose a new folder")
-        is_empty_folder = kind == FOLDER and not any(path.iterdir())
-        if not force and not is_empty_folder:
-            raise FileExistsError(
-                f"{path}: already exists; pass {option_name('force', True)} to replace it"
-            )
+        if held and not force:
+            flag = option_name("force", True)
+            raise FileExistsError(f"{path}: already exists; pass {flag} to replace it")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with scratch_for(path, path.parent) as scratch:
@@ -107,15 +90,7 @@ def writing(path: Path, force: bool, workspace: Path | None = None) -> Iterator[
         except OSError as error:
             raise OSError(f"{path}: not written ({error.strerror or error})") from error
         if path.is_file() and not force:
-            raise FileExistsError(
-                f"{path}: appeared during the work; pass {option_name('force', True)} to replace it"
-            )
-        if not path.is_dir():
-            draft.replace(path)
-            return
-        earlier = path.rename(Path(scratch, "earlier"))  # A folder cannot be renamed over another.
-        try:
-            draft.rename(path)
-        finally:
-            if not path.exists():
-                earlier.rename(path)
+            raise FileExistsError(f"{path}: appeared during the work, and was left as it is")
+        if path.is_dir():  # A folder cannot be renamed over another.
+            path.rename(scratch / "earlier")
+        draft.replace(path)

@@ -2,53 +2,26 @@
 
 import io
 import os
-import struct
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-from warnings import catch_warnings
 
-import pillow_heif
-from PIL import Image, PngImagePlugin
+from PIL import Image
 from torch import Tensor
 
+from stylelab.media import colour, stills
 from stylelab.media.files import PathLike, check_output, existing_file, writing
 from stylelab.media.pixels import on_white, to_pil
-from stylelab.media.rescue import rescued
-from stylelab.media.stills import Unsupported, in_srgb, upright_shape
+from stylelab.media.stills import FORMATS, MAX_PIXELS
 from stylelab.ops.resize import Shape, area_of, resize, scaled, shape_of
 from stylelab.runtime import require_memory
 
 ImageSource = PathLike | Image.Image | Tensor
-
-MAX_PIXELS = 300_000_000
 BYTES_PER_PIXEL = 32  # Of memory, while an image is decoded and converted.
 ROUNDING = 1e-3  # How far outside [0, 1] a tensor's values may stray.
-PREVIEW_SIDE = 1200  # The most pixels a side that a notebook is given.
-FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "GIF", "AVIF", "HEIF", "BMP")
 SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff", ".avif", ".heic", ".gif", ".bmp")
 WIDEST = {".webp": 16383, ".heic": 16384, ".avif": 16384, ".jpg": 65500, ".jpeg": 65500}
-# What Pillow's decoders raise on bytes that make no sense.
-DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, IndexError, struct.error)
-
-pillow_heif.register_heif_opener()
-Image.MAX_IMAGE_PIXELS = MAX_PIXELS // 2  # Pillow refuses at twice this figure.
-# Editors and generators keep whole projects in a PNG's text. The limit on all of it stays.
-PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
-
-
-def identified(path: Path) -> Image.Image:
-    try:
-        with catch_warnings(action="ignore"):  # Pillow warns at half our limit.
-            return Image.open(path, formats=FORMATS)
-    except (Image.UnidentifiedImageError, ValueError) as error:
-        # Pillow gives up on an AVIF whose EXIF is junk, with a plain ValueError.
-        worth_trying = isinstance(error, Image.UnidentifiedImageError) or "Exif" in str(error)
-        image = rescued(path) if worth_trying else None
-        if image is None:
-            raise
-        return image
 
 
 @contextmanager
@@ -59,17 +32,15 @@ def opened(source: PathLike | Image.Image) -> Iterator[Image.Image]:
         return
     path = existing_file(source)
     try:
-        with identified(path) as image:
+        with stills.open_image(path) as image:
             yield image
     except Image.UnidentifiedImageError as error:
         raise ValueError(f"{path}: not a readable image; use {', '.join(FORMATS)}") from error
     except Image.DecompressionBombError as error:
         raise ValueError(f"{path}: over {MAX_PIXELS // 10**6} megapixels; shrink it") from error
-    except Unsupported as error:
-        raise ValueError(f"{path}: {error}") from error
-    except DAMAGE as error:
-        if "MAX_TEXT" in str(error):
-            raise ValueError(f"{path}: holds too much text; save it without metadata") from error
+    except (ValueError, PermissionError) as error:
+        raise ValueError(f"{path}: cannot be read: {error}") from error
+    except (*stills.JUNK, EOFError, RuntimeError) as error:
         raise ValueError(f"{path}: damaged or cut short ({error}); copy it again") from error
 
 
@@ -78,7 +49,7 @@ def image_shape(source: ImageSource) -> Shape:
     if isinstance(source, Tensor):
         return shape_of(checked(source))
     with opened(source) as image:
-        return upright_shape(image)
+        return stills.upright_shape(image)
 
 
 def checked(image: Tensor) -> Tensor:
@@ -100,10 +71,10 @@ def read_image(source: ImageSource, size: float | None = None, profile: bool = T
     if isinstance(source, Tensor):
         return resize(checked(source), affordable(shape_of(source))).clamp(0, 1)
     with opened(source) as image:
-        shape = affordable(upright_shape(image))
+        shape = affordable(stills.upright_shape(image))
         if image is not source:
             image.draft(None, (2 * min(shape),) * 2)  # A huge JPEG need not be decoded in full.
-        return in_srgb(image, shape, profile)
+        return stills.in_srgb(image, shape, colour.filters_for(image) if profile else "", profile)
 
 
 def load_image(source: ImageSource, size: int | None = None, profile: bool = True) -> Tensor:
@@ -119,10 +90,9 @@ def load_style(source: ImageSource, at_most: int) -> Tensor:
     """A painting without its transparent margins, its shorter side `at_most` pixels."""
     image = read_image(source, min(at_most, *image_shape(source)))
     if len(image) == 4:
-        box = to_pil(image).getbbox()
-        if not box:
+        if not (visible := to_pil(image).getbbox()):
             raise ValueError(f"{name_of(source)}: wholly transparent, so it has no style to give")
-        left, top, right, bottom = box
+        left, top, right, bottom = visible
         image = image[:, top:bottom, left:right]
     return on_white(image)
 
@@ -150,7 +120,7 @@ def file_names(sources: Iterable[object]) -> tuple[str, ...]:
 def preview(image: Tensor) -> bytes:
     """A JPEG small enough for a notebook."""
     picture = to_pil(on_white(image))
-    picture.thumbnail((PREVIEW_SIDE, PREVIEW_SIDE))
+    picture.thumbnail((1200, 1200))
     file = io.BytesIO()
     picture.save(file, "JPEG", quality=85)
     return file.getvalue()

@@ -19,25 +19,16 @@ CLEAR = 0.99  # Less alpha than this is transparency, and not an encoder's noise
 
 def check_fit(source: object, own: Shape, shape: Shape) -> None:
     if abs(own[0] * shape[1] - own[1] * shape[0]) > max(own) + max(shape):
-        raise ValueError(
-            f"{name_of(source)}: a {own[1]} x {own[0]} mask does not fit a {shape[1]} x {shape[0]} "
-            "picture; give it the same aspect ratio"
-        )
-
-
-def is_all_in_alpha(image: Tensor) -> bool:
-    """Whether this is black or colour on transparency. Only greys say how much to stylise."""
-    if len(image) == 3 or image[3].min() > CLEAR:
-        return False
-    paint = image[:3] * image[3]
-    colourfulness = paint.amax(0) - paint.amin(0)
-    return bool(paint.max() < BLACK or colourfulness.max() > COLOURED)
+        sizes = f"a {own[1]} x {own[0]} mask does not fit a {shape[1]} x {shape[0]} picture"
+        raise ValueError(f"{name_of(source)}: {sizes}; give it the same aspect ratio")
 
 
 def weights_of(image: Tensor, shape: Shape) -> Tensor:
-    weights = image[3:].prod(0)
-    if not is_all_in_alpha(image):
-        weights = weights * image[:3].amax(0)
+    """Alpha times brightness; or alpha alone, for black or colour on transparency."""
+    alpha = image[3:].prod(0)
+    paint = image[:3] * alpha
+    is_grey = paint.max() >= BLACK and (paint.amax(0) - paint.amin(0)).max() <= COLOURED
+    weights = paint.amax(0) if is_grey or alpha.min() > CLEAR else alpha
     return resize(weights[None], shape, "bilinear")[0].clamp(0, 1)
 
 
@@ -51,8 +42,7 @@ def load_mask(source: ImageSource, shape: Shape) -> Tensor:
 
 
 def open_masks(source: Any, clip: Clip, frames: int | None) -> Clip:
-    """One picture for the whole clip, or a clip with a frame for each of its frames. `frames`
-    takes the first so many, as it did of the clip."""
+    """One picture for the whole clip, or a clip with a frame for each of its first `frames`."""
     if isinstance(source, Tensor):
         source = source.float()[None] if source.ndim == 2 else source.float()
     masks = open_clip(source, frames=frames)

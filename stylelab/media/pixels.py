@@ -12,7 +12,7 @@ def to_levels(image: Tensor) -> Tensor:
 
 
 def from_levels(levels: Tensor) -> Tensor:
-    return levels / 255
+    return levels.to(torch.float32, copy=True).div_(255)
 
 
 def to_tensor(image: Image.Image | np.ndarray) -> Tensor:

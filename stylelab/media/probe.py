@@ -1,118 +1,111 @@
 """Learn all that is needed of a video before the work, and refuse now what would fail later."""
 
-from dataclasses import dataclass
-from fractions import Fraction
-from itertools import islice
+import re
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-import av
+import numpy as np
 
-from stylelab.media.packets import Listing, decoded, listing_of, span_of
-from stylelab.media.timing import FPS, are_apart, is_broadcast, spread_out
-from stylelab.media.tracks import cut_short, opened, picture_stream, sound_stream
-from stylelab.media.upright import Orientation, geometry, orientation_of
-from stylelab.ops.resize import Shape
+from stylelab.media import ffmpeg, tracks
+from stylelab.media.tracks import DAMAGED, HIDDEN, KEYFRAME, LOCAL, Track
 
-SHORTFALL = 0.05  # Seconds by which a whole file may end before the duration that it states.
-# The colour matrices that FFmpeg's scaler cannot undo, by their numbers in ITU-T H.273.
-UNSUPPORTED_MATRICES = {
-    8: "YCgCo",
-    10: "BT.2020 constant luminance",
-    11: "SMPTE 2085",
-    12: "chroma-derived",
-    13: "chroma-derived",
-    14: "ICtCp",
-    15: "IPT-C2",
-    16: "YCgCo-R",
-    17: "YCgCo-R",
-}
+FPS = 24  # For sources that carry no timing.
+JITTER = 0.25  # Seconds. A frame dated further back than this begins another recording.
+LONGEST_PAUSE = 10  # Seconds. In a broadcast, FFmpeg too takes more for a new clock.
+SAME_MOMENT = 0.0015  # Seconds. Muxers part two equal timestamps by a millisecond at most.
+SPELLINGS = {"ycgco": "YCgCo", "ictcp": "ICtCp", "bt2020c": "BT.2020 constant luminance"}
 
 
-@dataclass(frozen=True)
-class Video:
+class Video(NamedTuple):
     path: Path
-    shape: Shape  # Upright.
-    pixel_aspect: Fraction
-    orientation: Orientation  # The first frame's.
-    times: list[float]  # When each frame starts, then when the last one ends.
-    dated: bool  # Whether these are the frames' own timestamps, so that a lost frame shows.
-    skipped: int  # The packets before the first keyframe.
-    audible: bool
+    picture: tuple[str | Path, ...]  # The arguments that open the file and select this track.
+    sound: tuple[str | Path, ...]  # Likewise, or none.
+    first: dict[str, str]  # What `tracks.FRAME` finds of the first frame.
+    stamps: np.ndarray  # The time that the decoder gives each frame, so that a lost one shows.
+    times: list[float]  # When each frame is to start, then when the last one ends.
+    track: Track  # Without its packets.
+    interlaced: bool  # Whether some frame may be.
+    transparent: bool
 
 
-def is_cut_short(listing: Listing, stream: Any, end: float) -> bool:
-    box = stream.container
-    if is_broadcast(box):  # It states no length, and may end anywhere.
-        return False
-    if listing.ends_torn or listing.count < len(stream.index_entries):
-        return True
-    if "mp4" in box.format.name:  # It lists its frames; others only promise a duration.
-        return False
-    promised = (box.duration or 0) / av.time_base
-    return max(listing.reached, end) < promised - SHORTFALL
+def decoder_options(picture: Track, container: str) -> str:
+    """Start at the first keyframe, and keep what FFmpeg would drop."""
+    skipped = np.argmax([packet.flags & KEYFRAME for packet in picture.packets])
+    options = f"{LOCAL} -bsf:v noise=drop='lt(n,{skipped})'"
+    if container == "mpegts":  # Or every frame would get the first one's pixel aspect.
+        options += " -nofind_stream_info"
+    if picture.packets[0].has_alpha:
+        options += " -c:v libvpx-vp9" if "vp9" in picture.description else " -c:v libvpx"
+    return options
 
 
-def usual_length(stream: Any) -> float:
-    return 1 / float(stream.guessed_rate or FPS)
-
-
-def listed_times(listing: Listing, stream: Any) -> list[float]:
-    spans = sorted(listing.spans) or [(0, 0)]
-    last, length = spans[-1]
-    return [begin for begin, _ in spans] + [last + (length or usual_length(stream))]
-
-
-def packets_are_frames(listing: Listing, times: list[float], stream: Any) -> bool:
+def packets_are_frames(picture: Track, first: re.Match[str], longest_pause: float) -> bool:
     """In an ordinary file they are, and it need not be decoded twice."""
-    first = listing.first_frame
-    if first is None or listing.suspect or listing.first_key:
+    if first["scan"] != "P" and "h264" in picture.description:  # Each field may have its own.
         return False
-    if first.interlaced_frame and stream.name == "h264":  # Each field may have its own packet.
+    if any(packet.is_blank for packet in picture.packets):
         return False
-    span = span_of(first, float(stream.time_base))
-    return span is not None and span[0] == times[0] and are_apart(times)
+    keyframes = [packet.time for packet in picture.packets if packet.flags & KEYFRAME]
+    steps = np.diff(times := sorted(packet.time for packet in picture.packets))
+    is_one_recording = keyframes == sorted(keyframes) and (steps < longest_pause).all()
+    return bool(keyframes[:1] == times[:1] and is_one_recording and (steps > SAME_MOMENT).all())
 
 
-def states_times(stream: Any) -> bool:
-    """AVI only numbers its packets, so frames that are stored out of order get wrong times."""
-    return stream.container.format.name != "avi" or not stream.codec_context.has_b_frames
+def join_recordings(stamps: np.ndarray, length: float, pause: float) -> tuple[np.ndarray, str]:
+    """Times from 0 at which each recording follows the last, and FFmpeg's expression for the
+    shift of a sound packet: that of the first recording in which it carries on."""
+    times, steps, shift = stamps - stamps[0], np.diff(stamps), "{}"
+    for last in np.flatnonzero((steps < -JITTER) | (steps > length + pause)):
+        own, end = times[last] - stamps[last], times[last] + length
+        belongs = f"between(PTS*TB+{own},PREV_OUTPTS*TB-{JITTER},{end + 1})"
+        shift = shift.format(f"if({belongs},{own},{{}})")
+        times[last + 1 :] += end - times[last + 1]
+    return times, shift.format(times[-1] - stamps[-1])
 
 
-def decoded_times(path: Path, skipped: int, limit: int | None) -> list[float]:
-    with opened(path) as box:
-        stream = picture_stream(box, path)
-        frames = islice(decoded(stream, skipped, path), limit and limit + 1)
-        spans = [span_of(frame, float(stream.time_base)) for frame in frames]
-        if not spans:
-            raise cut_short(path)
-        if not states_times(stream):
-            spans = [*sorted(filter(None, spans)), *[None] * spans.count(None)]
-        _, length = spans[-1] or (0, 0)
-        starts = [span[0] if span else None for span in spans]
-        return spread_out(starts, length or usual_length(stream))
-
-
-def check_matrix(frame: av.VideoFrame, path: Path) -> None:
-    if name := UNSUPPORTED_MATRICES.get(frame.colorspace):
-        raise ValueError(f"{path}: the colour matrix {name} is unsupported; export it as BT.709")
+def spread_out(times: np.ndarray, length: float) -> list[float]:
+    """Rising times, and then the end. Repeated ones are put evenly between their neighbours."""
+    rises = np.diff(np.maximum.accumulate(times), prepend=-np.inf) > SAME_MOMENT
+    numbers, moments = np.flatnonzero(rises), times[rises]
+    end = moments[-1] + (len(times) - numbers[-1]) * length
+    return np.interp(range(len(times) + 1), [*numbers, len(times)], [*moments, end]).tolist()
 
 
 def probe(path: Path, limit: int | None = None) -> Video:
-    """With a `limit`, only that many frames need be in the times."""
-    with opened(path) as box:
-        stream = picture_stream(box, path)
-        listing = listing_of(box, stream, path)
-        first, times = listing.first_frame, listed_times(listing, stream)
-        if first is None or is_cut_short(listing, stream, times[-1]):
-            raise cut_short(path)
-        check_matrix(first, path)
-        turn = orientation_of(first, Orientation())
-        shape, pixel = geometry(first, stream.sample_aspect_ratio or Fraction(1), turn.swapped)
-        ordinary = packets_are_frames(listing, times, stream)
-        dated = ordinary and states_times(stream)
-        audible = sound_stream(box, stream) is not None
-    skipped = listing.first_key or 0
-    if not ordinary:
-        times = decoded_times(path, skipped, limit)
-    return Video(path, shape, pixel, turn, times, dated, skipped, audible)
+    """A video's tracks and times. With a `limit`, only that many frames need be in the times."""
+    found, preamble, log = tracks.list_tracks(path, limit and limit + 1000)  # Some may be hidden.
+    picture, sound = tracks.main_tracks(found, path)
+    container, damaged = re.findall(r"Input #0, (\w+)", preamble)[0], f"{path}: {DAMAGED}"
+    if container not in tracks.BROADCASTS and tracks.is_cut_short(found, preamble):
+        ending = tracks.list_tracks(path, None, "-sseof -10")[0] if limit else found
+        if tracks.is_cut_short(ending, preamble):
+            raise ValueError(damaged)
+    pause = LONGEST_PAUSE if container in tracks.BROADCASTS else np.inf
+    source = decoder_options(picture, container), "-i", path, f"-map 0:{picture.number}"
+    shown = sorted(packet for packet in picture.packets if not packet.flags & HIDDEN)
+    frames = list(tracks.FRAME.finditer(log)) if f"#0:{picture.number} -> #1:0" in log else []
+    if frames and packets_are_frames(picture, frames[0], pause):
+        stamps = np.array([packet.time for packet in shown[: limit and limit + 1]])
+        length = shown[-1].length
+        stamps += int(frames[0]["time"]) / 1e6 - stamps[0]  # AVI only numbers its packets.
+        interlaced = not re.match("Video: (vp8|vp9|av1)", picture.description)
+    else:
+        count = f"-frames:v {limit + 1}" if limit else ""
+        _, log = ffmpeg.run(*source, tracks.SHOW_FRAMES, count, "-f framecrc -", fault=damaged)
+        frames = list(tracks.FRAME.finditer(log))
+        stamps = np.array([int(frame["time"]) / 1e6 for frame in frames])
+        lost = sum(packet.time > stamps.max(initial=-np.inf) + SAME_MOMENT for packet in shown)
+        if not frames or (lost > 1 and len(frames) <= (limit or np.inf)):
+            raise ValueError(damaged)
+        length = int(frames[-1]["length"]) / 1e6
+        interlaced = any(frame["scan"] != "P" for frame in frames)
+    first, track = frames[0].groupdict(), picture._replace(packets=[])
+    if first["matrix"] not in ("", "unknown", "reserved"):  # The scaler cannot undo it.
+        name = SPELLINGS.get(first["matrix"], first["matrix"])
+        raise ValueError(f"{path}: the colour matrix {name} is unsupported; export it as BT.709")
+    joined, shift = join_recordings(stamps, length or 1 / FPS, pause)
+    times = spread_out(joined, length or 1 / FPS)
+    in_step = f"{LOCAL} -bsf:a setts=ts='PTS+({shift})/TB' -i"
+    audio = (in_step, path, f"-map 0:{sound.number}") if sound else ()
+    alpha = shown[0].has_alpha or bool(re.match("yuva|gbrap|ya|a|...a", first["format"]))
+    return Video(path, source, audio, first, stamps, times, track, interlaced, alpha)

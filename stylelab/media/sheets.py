@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import distribution
-from itertools import accumulate
 
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 from torch import Tensor
@@ -61,7 +60,7 @@ def contact_sheet(cells: Sequence[tuple[str, Image.Image]], group: int = 1) -> I
     rows = [cells[start : start + columns] for start in range(0, len(cells), columns)]
     heights = [max(picture.height for _, picture in row) + CAPTION + GAP for row in rows]
     sheet = Image.new("RGB", (columns * width + GAP, sum(heights) + GAP), "white")
-    for row, top in zip(rows, accumulate(heights, initial=GAP), strict=False):
-        for column, (caption, picture) in enumerate(row):
-            sheet.paste(captioned(picture, caption, width - GAP), (GAP + column * width, top))
+    for index, (caption, picture) in enumerate(cells):
+        left, top = index % columns * width, sum(heights[: index // columns])
+        sheet.paste(captioned(picture, caption, width - GAP), (GAP + left, GAP + top))
     return sheet

@@ -1,68 +1,98 @@
-"""Open a video file, and choose the picture and the sound that a player would."""
+"""Ask FFmpeg what a file holds, and choose the picture and the sound that a player would."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import math
+import re
+from collections import defaultdict
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-import av
-from av.stream import Disposition
+from stylelab.media.ffmpeg import NO_TAGS, running
 
-MAX_PIXELS = 8192 * 8192
-# Playlists are left out: they name other files and addresses for the decoder to open.
-CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,ogg,asf,mxf,dv,yuv4mpegpipe"
-STILL_CODECS = ("mjpeg", "png")  # Beside other video, such a track is usually a thumbnail.
-
-
-def cut_short(path: Path) -> ValueError:
-    return ValueError(f"{path}: the video is damaged or cut short; copy or export it again")
-
-
-@contextmanager
-def opened(path: Path, containers: str = CONTAINERS) -> Iterator[Any]:
-    limits = {"format_whitelist": containers, "protocol_whitelist": "none"}
-    limits["max_pixels"] = str(MAX_PIXELS)
-    try:
-        with (
-            path.open("rb") as file,
-            av.open(file, options=limits, metadata_errors="ignore") as box,
-        ):
-            yield box
-    except av.FFmpegError as error:
-        raise ValueError(
-            f"{path}: not a video or image, or damaged or cut short ({error.strerror}); "
-            "copy or export it again"
-        ) from error
+BROADCASTS = ("mpegts", "mpeg", "ogg")  # These state no length, and may be cut and joined anywhere.
+# Playlists are left out: they name other files and addresses for FFmpeg to open.
+CONTAINERS = ",".join([*BROADCASTS, "mov,matroska,avi,flv,asf,mxf,dv,yuv4mpegpipe"])
+LOCAL = f"-protocol_whitelist file -format_whitelist {CONTAINERS} -copyts -max_error_rate 1"
+DAMAGED = "not a video or image, or damaged or cut short; copy or export it again"
+# A muxer mends times that run backwards. Given a rising count for one, it leaves the other alone.
+STORED_TIMES = "-bsf:v setts=pts='if(eq(PTS,NOPTS),DTS,PTS)':dts=N-2^30 -time_base 1:1000000"
+# After any change to the dispositions, FFmpeg makes no track the default on its own.
+LIST_PACKETS = f"-map 0:u -c copy -copyinkf {STORED_TIMES} -disposition -dub {NO_TAGS} -f framecrc"
+SHOW_FRAMES = f"-vf settb=AVTB,sidedata=delete,showinfo=checksum=0 -fps_mode passthrough {NO_TAGS}"
+PACKET = re.compile(r"(\d+), *\S+, *(\S+), *(\d+), *[1-9]\d*, (\w+)(?:, F=(\w+))?")
+# Times are in microseconds. Another message can run into a colour tag, so names are spelt out.
+FRAME = re.compile(
+    r" pts: *(?P<time>\S+) .* duration: *(?P<length>\S+) .* fmt:(?P<format>\S+) cl:(?P<siting>\S+) "
+    r"sar:(?P<pixel>\S+) s:(?P<width>\d+)x(?P<height>\d+) i:(?P<scan>\w)(?s:.*?)"
+    r"color_space:(?P<matrix>unknown|reserved|ycgco|ictcp|bt2020c|smpte2085|chroma-derived|ipt|)"
+    r"(?s:.*?)color_primaries:(?P<primaries>bt2020|smpte431|smpte432|)"
+    r"(?s:.*?)color_trc:(?P<transfer>linear|smpte2084|arib-std-b67|)"
+)
+KEYFRAME, CORRUPT, HIDDEN = 1, 2, 4  # A packet's flags.
 
 
-def is_default(stream: Any) -> bool:
-    return bool(stream.disposition & Disposition.default)
+class Packet(NamedTuple):
+    time: float
+    length: float
+    flags: int
+    is_blank: bool  # All zeros, as in an unfinished download.
+    has_alpha: bool  # In a second picture beside it, as WebM keeps it.
 
 
-def picture_rank(stream: Any) -> tuple[int, ...]:
-    """What makes a track the main picture, the weightiest first."""
-    moves = stream.frames != 1
-    is_video = stream.name not in STILL_CODECS
-    return moves, is_default(stream), is_video, stream.width * stream.height
+class Track(NamedTuple):
+    number: int
+    description: str  # Such as "Video: h264, yuv420p, 64x48 (default)", and any side data.
+    packets: list[Packet]
 
 
-def picture_stream(box: Any, path: Path) -> Any:
-    readable = [stream for stream in box.streams.video if stream.codec_context]
-    films = [stream for stream in readable if not stream.disposition & Disposition.attached_pic]
-    if not films:
+def list_tracks(path: Path, most: int | None, seek: str = "") -> tuple[list[Track], str, str]:
+    """A file's usable tracks, FFmpeg's preamble, and a log that shows the first frame."""
+    packets = defaultdict(list)
+    listing = f"{LIST_PACKETS} {f'-frames:v {most}' if most else ''} -flush_packets 0 -"
+    outputs = f"{listing} -map 0:V:0? {SHOW_FRAMES} -frames 1 -f null -"
+    with running(LOCAL, seek, "-threads 1 -i", path, outputs, fault=f"{path}: {DAMAGED}") as run:
+        for line in map(bytes.decode, run.stdout):
+            if match := PACKET.match(line):
+                track, time, length, checksum, flags = match.groups("1")
+                facts = int(flags, 16), checksum == "0x00000000", "BlockAdditional" in line
+                packets[int(track)].append(Packet(int(time) / 1e6, int(length) / 1e6, *facts))
+    numbers = re.findall(r"Stream #0:(\d+) -> #0", run.log)
+    descriptions = re.findall(r"Stream #0:\d+: (.*(?:\n.*\] {5}.*)*)", run.log)
+    if most and sum(text.startswith("Video") for text in descriptions) > 1:
+        return list_tracks(path, None)  # FFmpeg stopped at the end of the shortest.
+    tracks = [Track(int(numbers[i]), descriptions[i], packets[i]) for i in sorted(packets)]
+    return tracks, run.preamble.replace(str(path), ""), run.log
+
+
+def stored_size(track: Track) -> list[int]:
+    return [int(side) for side in re.findall(r", (\d+)x(\d+)", track.description)[0]]
+
+
+def main_tracks(tracks: list[Track], path: Path) -> tuple[Track, Track | None]:
+    """The picture, and the sound if there is any."""
+
+    def picture_rank(track: Track) -> tuple[int, ...]:
+        is_thumbnail = track.description.startswith(("Video: mjpeg", "Video: png"))
+        is_default = "(default)" in track.description
+        return len(track.packets) > 1, is_default, not is_thumbnail, math.prod(stored_size(track))
+
+    def sound_rank(track: Track) -> tuple[int, ...]:  # A broadcast lists a programme's together.
+        return "(default)" in track.description, track.number > picture.number
+
+    pictures = [track for track in tracks if re.match("Video(?!.*attached pic)", track.description)]
+    if not pictures:
         raise ValueError(f"{path}: has no video in it; choose a file with pictures")
-    stream = max(films, key=picture_rank)
-    if stream.width * stream.height > MAX_PIXELS:
+    picture = max(pictures, key=picture_rank)
+    if math.prod(stored_size(picture)) > 8192 * 8192:
         raise ValueError(f"{path}: frames are over 8192 x 8192 pixels; export it smaller")
-    return stream
+    sounds = [track for track in tracks if track.description.startswith("Audio")]
+    return picture, max(sounds, key=sound_rank, default=None)
 
 
-def sound_stream(box: Any, picture: Any) -> Any | None:
-    """The default track, or else the first after the picture: a broadcast lists each of its
-    programmes' tracks together."""
-
-    def rank(stream: Any) -> tuple[bool, bool]:
-        return is_default(stream), stream.index > picture.index
-
-    readable = [stream for stream in box.streams.audio if stream.codec_context]
-    return max(readable, key=rank, default=None)
+def is_cut_short(tracks: list[Track], preamble: str) -> bool:
+    """Whether the file ends inside a packet, or well before the duration that it states."""
+    durations = re.findall(r"\]   Duration: (\d+):(\d+):([\d.]+)", preamble)
+    # The least, so that no tag which imitates that line gets a whole file refused.
+    stated = min((3600 * int(h) + 60 * int(m) + float(s) for h, m, s in durations), default=0)
+    ends = (packet.time + packet.length for track in tracks for packet in track.packets)
+    is_torn = any(track.packets[-1].flags & CORRUPT for track in tracks)
+    return is_torn or max(ends, default=0) < stated - 0.05

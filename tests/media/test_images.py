@@ -1,14 +1,18 @@
 import io
 import struct
+import subprocess
+import sys
+import warnings
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import torch
-from PIL import Image, ImageCms
+from PIL import Image, ImageCms, PngImagePlugin
 
 import stylelab
-from stylelab.media.images import SUFFIXES, read_image
+from stylelab.media.images import SUFFIXES, image_shape, read_image
 from stylelab.media.masks import load_mask
 from stylelab.media.pixels import to_pil
 
@@ -111,6 +115,37 @@ def test_broken_files_name_the_file_and_the_cause(data, cause, tmp_path):
     (tmp_path / "bad.jpg").write_bytes(data)
     with pytest.raises(ValueError, match=f"bad.jpg.*{cause}"):
         stylelab.load_image(tmp_path / "bad.jpg")
+
+
+def test_importing_leaves_pillows_limits_alone():
+    limits = "print(Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK)"
+    code = f"from PIL import Image, PngImagePlugin; {limits}; import stylelab.media.clips; {limits}"
+    printed = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True)
+    before, after = printed.stdout.splitlines()
+    assert before == after
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_limit_holds_in_every_thread_and_is_not_left_behind(tmp_path):
+    def settings():
+        return Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK, list(warnings.filters)
+
+    def read(_):
+        with pytest.raises(ValueError, match="300 megapixels"):
+            stylelab.read_frames(tmp_path / "huge.png")
+        return image_shape(tmp_path / "large.tif"), stylelab.load_image(gif).shape
+
+    (tmp_path / "huge.png").write_bytes(png_claiming(20_000, 20_000))
+    Image.new("1", (16_000, 16_000)).save(tmp_path / "large.tif", compression="group4")
+    black, white = Image.new("L", (4, 4)), Image.new("L", (4, 4), 255)
+    black.save(gif := tmp_path / "x.gif", save_all=True, append_images=[white])
+    before, half_read = settings(), stylelab.read_frames(gif)
+    next(half_read)
+    with ThreadPoolExecutor(8) as pool:
+        assert set(pool.map(read, range(200))) == {((16_000, 16_000), (3, 4, 4))}
+    assert settings() == before
+    with pytest.raises(Image.DecompressionBombError):
+        Image.open(tmp_path / "large.tif")
 
 
 @pytest.mark.parametrize(

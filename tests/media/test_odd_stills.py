@@ -113,6 +113,14 @@ def test_a_tiff_that_cannot_be_read_gets_its_true_cause(scale, bits, cause, tmp_
         stylelab.load_image(write_tiff(tmp_path / "x.tif", data, bits, 1, floats=True))
 
 
+@pytest.mark.parametrize("samples", [1, 3])
+def test_a_tiff_of_half_floats_is_refused_and_not_misread(samples, tmp_path):
+    data = RAMP.repeat(samples).astype("<f2").tobytes()
+    path = write_tiff(tmp_path / "x.tif", data, 16, min(samples, 2), floats=True, samples=samples)
+    with pytest.raises(ValueError, match="x.tif: (?!damaged).*kind of samples"):
+        stylelab.load_image(path)
+
+
 @pytest.mark.parametrize("colour", [(255, 0, 0), (0, 0, 128), (0, 0, 0), (255, 255, 255)])
 def test_paint_of_any_colour_on_transparency_masks_fully(colour):
     mask = Image.new("RGBA", (12, 8), (0, 255, 0, 0))
@@ -179,6 +187,13 @@ def test_transparency_that_comes_after_the_first_frame(kind, ending, tmp_path):
     out = save_video(clip.frames(), clip, tmp_path / f"out{ending}")
     opacities = [float(frame[3].mean()) for frame in open_clip(out).frames()]
     assert opacities == pytest.approx([1, 0.5], abs=0.02)
+
+
+def test_transparency_that_comes_after_two_opaque_frames_of_a_gif(tmp_path):
+    first, second, third = (image.convert("RGBA") for image in pictures(range(3)))
+    path, later = tmp_path / "x.gif", [second, with_hole(third)]
+    first.save(path, save_all=True, append_images=later, disposal=[1, 2, 2])
+    assert [float(frame[3].mean()) for frame in open_clip(path).frames()] == [1, 1, 0.5]
 
 
 def write_series(folder, name, numbers):

@@ -10,7 +10,6 @@ import torch
 from av.stream import Disposition
 
 import stylelab
-from stylelab.media import probe
 from stylelab.media.clips import open_clip
 from stylelab.media.encode import check_encodable, save_video
 from stylelab.media.pixels import to_pil
@@ -59,10 +58,10 @@ def pitches(source, ending=".mp4", frames=None):
         ("x.wmv", "wmv2", {}),
     ],
 )
-def test_an_ordinary_file_is_timed_without_decoding_it(name, codec, options, tmp_path, monkeypatch):
-    monkeypatch.delattr(probe, "decoded")
+def test_an_ordinary_file_is_timed_without_decoding_it(name, codec, options, tmp_path, launched):
     path = record(tmp_path / name, numbered(TEN), codec=codec, options=options)
     assert numbers_in(path) == TEN
+    assert len(launched) == 2  # One lists the packets, and one decodes them.
     assert open_clip(path).times == tenths(10)
 
 
@@ -207,6 +206,7 @@ def test_a_thumbnail_track_is_passed_over(name, tmp_path):
         thumbnail = add_picture(box, numbered([20], (96, 128)), "mjpeg", pix_fmt="yuvj420p")
         mux(box, thumbnail + add_picture(box, numbered(TEN)))
     assert numbers_in(path) == TEN
+    assert numbers_in(path, frames=6) == TEN[:6]
 
 
 @pytest.mark.parametrize(
@@ -222,6 +222,13 @@ def test_frames_that_change_shape_are_fitted(shape, pixel, rows, columns, tmp_pa
     sizes = [(int(image.any(1).sum()), int(image.any(0).sum())) for image in lit]
     assert sizes == [(48, 64)] * 5 + [(rows, columns)] * 5
     assert torch.equal(lit[-1], lit[-1].flip(0, 1))
+
+
+@pytest.mark.parametrize(("suffix", "codec"), [(".ts", "libx264"), (".webm", "libvpx")])
+def test_no_frame_is_lost_where_the_shape_changes(suffix, codec, tmp_path):
+    first = record(tmp_path / f"a{suffix}", numbered(range(5)), codec=codec)
+    second = record(tmp_path / f"b{suffix}", numbered(range(5, 10), (96, 128)), codec=codec)
+    assert numbers_in(joined(tmp_path / f"x{suffix}", first, second)) == TEN
 
 
 @pytest.mark.parametrize(
