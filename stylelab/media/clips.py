@@ -12,7 +12,7 @@ from typing import Any
 from PIL import Image, ImageSequence
 from torch import Tensor
 
-from stylelab.media import colour, files, images, pixels, stills
+from stylelab.media import colour, files, images, pixels, stills, tracks
 from stylelab.media.probe import FPS, Video, probe
 from stylelab.media.video import decode
 from stylelab.ops.resize import Shape, resize, scaled
@@ -137,12 +137,14 @@ def from_animation(path: Path) -> Clip:
 
 def from_video(path: Path, frames: int | None) -> Clip:
     video = probe(path, frames)
-    height, width = int(video.first["height"]), int(video.first["width"])
+    shape = height, width = int(video.first["height"]), int(video.first["width"])
     pixel = Fraction(video.first["pixel"]) or Fraction(1)
-    if abs(pixel - 1) > NEARLY_SQUARE:
-        width, pixel = round(width * pixel), Fraction(1)
+    sideways = tracks.rotation(video.track) in (90, 270)  # The stored rows are what is stretched.
+    if abs((1 / pixel if sideways else pixel) - 1) > NEARLY_SQUARE:
+        shape = (round(height / pixel), width) if sideways else (height, round(width * pixel))
+        pixel = Fraction(1)
     sound = video if video.sound else None
-    return Clip((height, width), video.times, partial(decode, video), False, sound, pixel)
+    return Clip(shape, video.times, partial(decode, video), False, sound, pixel)
 
 
 def from_file(path: Path, frames: int | None) -> Clip:

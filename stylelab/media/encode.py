@@ -21,10 +21,12 @@ CODECS = {
 }
 BT709 = "out_color_matrix=bt709:out_range=tv,setparams=color_primaries=bt709:color_trc=bt709"
 # Filters start afresh when the sound's layout changes, so it is made stereo first, and comes back
-# by a loopback decoder to have its gaps filled. The pipe stops FFmpeg if this process is killed.
+# by a loopback decoder to have its gaps filled. That decoder fails on nothing, hence the padding.
+# The first step writes to a pipe, so that FFmpeg stops if this process is killed.
 SOUND = (
-    "-af atrim=end={end} -ar 48000 -ac 2 -c:a pcm_f32le -f framecrc pipe:2 -dec 0:0 -filter_complex"
-    " [dec:0]aresample=async=1:first_pts=0:min_hard_comp=0.01,atrim=end={end}[sound]"
+    "-af apad,atrim=start=0,atrim=duration={end} -ar 48000 -ac 2 "
+    "-c:a pcm_f32le -f framecrc pipe:2 -dec 0:0 -filter_complex "
+    "[dec:0]aresample=async=1:first_pts=0:min_hard_comp=0.01,atrim=end={end}[sound]"
 )
 CLOCK = 90_000  # Ticks a second; every usual frame lasts a whole number of them.
 LONGEST_SIDE = {".mp4": 2**14, ".webm": 2**16 - 2, ".gif": 2**16 - 1}  # Pixels.

@@ -9,6 +9,8 @@ import numpy as np
 from stylelab.media import ffmpeg, tracks
 from stylelab.media.tracks import DAMAGED, HIDDEN, KEYFRAME, LOCAL, Track
 
+Arguments = tuple[str | Path, ...]
+Frame = re.Match[str]  # Of `tracks.FRAME`.
 FPS = 24  # For sources that carry no timing.
 JITTER = 0.25  # Seconds. A frame dated further back than this begins another recording.
 LONGEST_PAUSE = 10  # Seconds. In a broadcast, FFmpeg too takes more for a new clock.
@@ -18,8 +20,8 @@ SPELLINGS = {"ycgco": "YCgCo", "ictcp": "ICtCp", "bt2020c": "BT.2020 constant lu
 
 class Video(NamedTuple):
     path: Path
-    picture: tuple[str | Path, ...]  # The arguments that open the file and select this track.
-    sound: tuple[str | Path, ...]  # Likewise, or none.
+    picture: Arguments  # The arguments that open the file and select this track.
+    sound: Arguments  # Likewise, or none.
     first: dict[str, str]  # What `tracks.FRAME` finds of the first frame.
     stamps: np.ndarray  # The time that the decoder gives each frame, so that a lost one shows.
     times: list[float]  # When each frame is to start, then when the last one ends.
@@ -39,7 +41,7 @@ def decoder_options(picture: Track, container: str) -> str:
     return options
 
 
-def packets_are_frames(picture: Track, first: re.Match[str], longest_pause: float) -> bool:
+def packets_are_frames(picture: Track, first: Frame, longest_pause: float) -> bool:
     """In an ordinary file they are, and it need not be decoded twice."""
     if first["scan"] != "P" and "h264" in picture.description:  # Each field may have its own.
         return False
@@ -71,32 +73,44 @@ def spread_out(times: np.ndarray, length: float) -> list[float]:
     return np.interp(range(len(times) + 1), [*numbers, len(times)], [*moments, end]).tolist()
 
 
-def probe(path: Path, limit: int | None = None) -> Video:
-    """A video's tracks and times. With a `limit`, only that many frames need be in the times."""
+def open_tracks(path: Path, limit: int | None) -> tuple[Track, Track | None, str, list[Frame]]:
+    """The picture, the sound, the container's name, and the first frame if it was decoded."""
     found, preamble, log = tracks.list_tracks(path, limit and limit + 1000)  # Some may be hidden.
     picture, sound = tracks.main_tracks(found, path)
-    container, damaged = re.findall(r"Input #0, (\w+)", preamble)[0], f"{path}: {DAMAGED}"
+    container = re.findall(r"Input #0, (\w+)", preamble)[0]
     if container not in tracks.BROADCASTS and tracks.is_cut_short(found, preamble):
         ending = tracks.list_tracks(path, None, "-sseof -10")[0] if limit else found
         if tracks.is_cut_short(ending, preamble):
-            raise ValueError(damaged)
+            raise ValueError(f"{path}: {DAMAGED}")
+    frames = list(tracks.FRAME.finditer(log)) if f"#0:{picture.number} -> #1:0" in log else []
+    return picture, sound, container, frames
+
+
+def decoded_frames(source: Arguments, last: float, limit: int | None, fault: str) -> list[Frame]:
+    """Describe each frame by decoding it. Unless `limit` stops them, they must reach `last`."""
+    count = f"-frames:v {limit + 1}" if limit else ""
+    _, log = ffmpeg.run(*source, tracks.SHOW_FRAMES, count, "-f framecrc -", fault=fault)
+    frames = list(tracks.FRAME.finditer(log))
+    reached = max((int(frame["time"]) / 1e6 for frame in frames), default=-np.inf)
+    if reached < last - SAME_MOMENT and len(frames) <= (limit or np.inf):
+        raise ValueError(fault)
+    return frames
+
+
+def probe(path: Path, limit: int | None = None) -> Video:
+    """A video's tracks and times. With a `limit`, only that many frames need be in the times."""
+    picture, sound, container, frames = open_tracks(path, limit)
     pause = LONGEST_PAUSE if container in tracks.BROADCASTS else np.inf
     source = decoder_options(picture, container), "-i", path, f"-map 0:{picture.number}"
     shown = sorted(packet for packet in picture.packets if not packet.flags & HIDDEN)
-    frames = list(tracks.FRAME.finditer(log)) if f"#0:{picture.number} -> #1:0" in log else []
     if frames and packets_are_frames(picture, frames[0], pause):
         stamps = np.array([packet.time for packet in shown[: limit and limit + 1]])
-        length = shown[-1].length
         stamps += int(frames[0]["time"]) / 1e6 - stamps[0]  # AVI only numbers its packets.
-        interlaced = not re.match("Video: (vp8|vp9|av1)", picture.description)
+        length, interlaced = shown[-1].length, not re.search(": (vp|av1)", picture.description)
     else:
-        count = f"-frames:v {limit + 1}" if limit else ""
-        _, log = ffmpeg.run(*source, tracks.SHOW_FRAMES, count, "-f framecrc -", fault=damaged)
-        frames = list(tracks.FRAME.finditer(log))
+        last_but_one = min(packet.time for packet in shown[-2:])  # The very last may be torn.
+        frames = decoded_frames(source, last_but_one, limit, f"{path}: {DAMAGED}")
         stamps = np.array([int(frame["time"]) / 1e6 for frame in frames])
-        lost = sum(packet.time > stamps.max(initial=-np.inf) + SAME_MOMENT for packet in shown)
-        if not frames or (lost > 1 and len(frames) <= (limit or np.inf)):
-            raise ValueError(damaged)
         length = int(frames[-1]["length"]) / 1e6
         interlaced = any(frame["scan"] != "P" for frame in frames)
     first, track = frames[0].groupdict(), picture._replace(packets=[])

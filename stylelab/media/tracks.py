@@ -67,6 +67,11 @@ def stored_size(track: Track) -> list[int]:
     return [int(side) for side in re.findall(r", (\d+)x(\d+)", track.description)[0]]
 
 
+def rotation(track: Track) -> int:
+    """The degrees by which FFmpeg turns the frames anticlockwise."""
+    return sum(map(int, re.findall(r"rotation of (-?\d+)", track.description))) % 360
+
+
 def main_tracks(tracks: list[Track], path: Path) -> tuple[Track, Track | None]:
     """The picture, and the sound if there is any."""
 

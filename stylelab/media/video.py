@@ -1,6 +1,5 @@
 """Decode a video to upright sRGB frames."""
 
-import re
 from collections.abc import Iterator
 from fractions import Fraction
 
@@ -9,10 +8,11 @@ from torch import Tensor
 
 from stylelab.media import colour, ffmpeg, pixels
 from stylelab.media.probe import SAME_MOMENT, Video
-from stylelab.media.tracks import DAMAGED, stored_size
+from stylelab.media.tracks import DAMAGED, rotation, stored_size
 from stylelab.ops.resize import Shape
 
 HD = 720  # Players take untagged video of this many rows or more as BT.709.
+TURNED_CHROMA = {90: ":in_chroma_loc=bottom", 180: ":in_h_chr_pos=256", 270: ":in_chroma_loc=top"}
 EVERY_FRAME = f"{ffmpeg.NO_TAGS} -fps_mode passthrough -enc_time_base 1:1000000"
 TIME_THEN_PIXELS = "-stats_mux_pre pipe:1 -stats_mux_pre_fmt {pts} -flush_packets 1 -f rawvideo -"
 
@@ -28,9 +28,9 @@ def filters(video: Video, shape: Shape) -> str:
     guess = "bt709" if stored_size(video.track)[1] >= HD else "bt601"
     matrix = guess if first["matrix"] in ("unknown", "reserved") else "auto"
     siting = first["siting"].replace("unspecified", "auto")
-    if siting == "left" and (turn := re.search(r"rotation of (-?)90", video.track.description)):
-        siting = "top" if turn[1] else "bottom"  # FFmpeg turns the chroma, and not its tag.
     tags = f"in_color_matrix={matrix}:in_chroma_loc={siting}"
+    if siting == "left":  # FFmpeg turns the chroma upright, and not its tag.
+        tags += TURNED_CHROMA.get(rotation(video.track), "")
     steps = [f"scale=w='{columns}':h='{rows}':eval=frame:{ffmpeg.SCALER}:{tags}"]
     if video.interlaced and min(own_height, own_width) >= 8:  # It needs a few rows of each field.
         steps.insert(0, "bwdif=mode=send_frame:deint=interlaced")

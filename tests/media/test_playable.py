@@ -138,6 +138,12 @@ def test_a_bad_packet_of_sound_leaves_the_rest_in_step(tmp_path):
     assert pitches(spoil(path, "audio", slice(5, 12))) == [0] * 6 + [440] * 4
 
 
+@pytest.mark.parametrize(("picture", "sound"), [(0, 3), (3, 0)])
+def test_sound_that_lies_wholly_outside_the_picture_is_silence(picture, sound, tmp_path):
+    path = record(tmp_path / "x.mkv", numbered(TEN), {"start": sound}, picture)
+    assert pitches(path) == [0] * 10
+
+
 def test_sound_that_is_all_bad_is_refused_unless_the_output_has_none(tmp_path):
     clip = open_clip(spoil(record(tmp_path / "x.mp4", numbered(TEN), {}), "audio", slice(None)))
     check_encodable(clip, "out.gif")

@@ -77,6 +77,11 @@ def test_rotation(degrees, frames, tmp_path):
     assert error(film(tmp_path / "X.MOV", stored, turn=(degrees,)), frames) < 1.5
 
 
+def test_wide_pixels_that_are_turned_keep_every_stored_line(frames, tmp_path):
+    stored = resize(frames.rot90(-1, (2, 3)), (64, 36))
+    assert error(film(tmp_path / "x.mov", stored, pixel="4/3", turn=(90,)), frames) < 3
+
+
 def test_metadata_that_is_not_utf8_is_ignored(frames, tmp_path):
     path = film(tmp_path / "x.mkv", frames)
     assert b"+51.5" in (data := path.read_bytes())
