@@ -32,13 +32,12 @@ Method = Callable[[Context, Tensor, Tensor], Tensor]
 PACING_FRAMES = 17  # A lone frame becomes an animation of this many, on which pacing is measured.
 
 
-def as_commanded(context: Context) -> dict[str, Any]:
-    return {"seed": context.settings["seed"], "device": context.device, "progress": False}
-
-
-def shuffled(context: Context, content: Tensor, style: Tensor, **how: Any) -> Tensor:
-    result = shuffle(content[0], style[0], **how, **as_commanded(context))
-    return result.image[None].to(context.device)
+def commanded(run: Any, context: Context, content: Tensor, style: Tensor, **how: Any) -> Tensor:
+    """What `paint` or `shuffle` makes under the run's settings."""
+    if run is paint:
+        how["model"] = context.settings["model"]
+    how |= {"seed": context.settings["seed"], "device": context.device, "progress": False}
+    return run(content[0], style[0], **how).image[None].to(context.device)
 
 
 def deformed(context: Context, content: Tensor, style: Tensor, loss: str) -> Tensor:
@@ -52,21 +51,15 @@ def deformed(context: Context, content: Tensor, style: Tensor, loss: str) -> Ten
     return last.image[None]
 
 
-def painted(context: Context, content: Tensor, style: Tensor, **how: Any) -> Tensor:
-    model = context.settings["model"]
-    result = paint(content[0], style[0], model=model, **how, **as_commanded(context))
-    return result.image[None].to(context.device)
-
-
 def styleid_picture(context: Context, content: Tensor, style: Tensor) -> Tensor:
     steps = min(context.settings["steps"], PAPER.steps)
     return styleid(context.model, context.invert, content, style, style.new_ones(1, 1), steps)
 
 
 ON_A_BACKBONE: dict[str, Method] = {
-    "paint": painted,
-    "paint-fine": partial(painted, brush="fine"),
-    "paint-broad": partial(painted, brush="broad"),
+    "paint": partial(commanded, paint),
+    "paint-fine": partial(commanded, paint, brush="fine"),
+    "paint-broad": partial(commanded, paint, brush="broad"),
     "styleid": styleid_picture,
 }
 DEFORMING: dict[str, Method] = {
@@ -80,10 +73,10 @@ CONTROLS: dict[str, Method] = {
 }
 SHUFFLE_ROWS: dict[str, Method] = {
     **DEFORMING,
-    "sort": partial(shuffled, method="sort"),
-    "patch": partial(shuffled, method="patch"),
-    "patch+lpips": partial(shuffled, method="patch", loss="mi+lpips"),
-    "patch+style": partial(shuffled, method="patch", loss="mi+style"),
+    "sort": partial(commanded, shuffle, method="sort"),
+    "patch": partial(commanded, shuffle, method="patch"),
+    "patch+lpips": partial(commanded, shuffle, method="patch", loss="mi+lpips"),
+    "patch+style": partial(commanded, shuffle, method="patch", loss="mi+style"),
     **ON_A_BACKBONE,
     **CONTROLS,
 }

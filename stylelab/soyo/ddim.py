@@ -109,21 +109,17 @@ def record_features(
     return inversion
 
 
-def unadjusted(z: Tensor, t: int) -> Tensor:
-    return z
-
-
 def sample(
     backbone: Backbone,
     start: Inversion,
     attention: Policy = own_frame,
-    adjust: Adjustment = unadjusted,
+    adjust: Adjustment | None = None,
 ) -> Iterator[Step]:
     """Denoise from an inversion's last latent, yielding each step."""
     timesteps = list(reversed(start.latents))
     z = start.latents[timesteps[0]]
     for t, to in pairwise(timesteps):
-        z = adjust(z, t)
+        z = adjust(z, t) if adjust else z
         epsilon = backbone.noise(z, t, attention)
         clean = backbone.schedule.predict_clean(z, epsilon, t)
         z = backbone.schedule.move(z, epsilon, t, to)
@@ -135,7 +131,7 @@ def generate(
     backbone: Backbone,
     start: Inversion,
     attention: Policy = own_frame,
-    adjust: Adjustment = unadjusted,
+    adjust: Adjustment | None = None,
     stop_after: int | None = None,
 ) -> Tensor:
     """`sample` and decode. With `stop_after`, a preview: the x_0 predicted after so many steps."""
