@@ -4,6 +4,7 @@ read, without bars -> motion and cuts -> fades undone -> painted -> finished at 
 """
 
 from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import chain, groupby, islice, repeat
@@ -56,25 +57,31 @@ class Film:
         self.working = working_shape(self.clip.shape, self.recipe, self.family)
 
     def frames(self) -> Generator[Tensor, None, None]:
-        """Pace the timeline, and then make each finished frame, in bytes, as it is asked for."""
-        recipe, frames = self.recipe, self.prepared()
-        if recipe.pacing == "asdm" and self.timeline.transitions():
-            self.pace_by_asdm()
-        if recipe.pacing == "even" and self.timeline.transitions():
-            frames = self.pace_evenly(frames)
-        if recipe.steady:
-            painted = self.along_motion(frames)
-        else:
-            results = self.in_windows(frames, self.levels)
-            painted = (replace(frame, image=from_levels(levels)) for frame, levels in results)
-        masks = repeat(None) if self.masks is None else read_masks(self.masks, self.clip.shape)
-        for frame, mask in zip(painted, masks, strict=False):
-            exposure, veil, blankness = frame.fade
-            faded, source = veil + exposure * (frame.image - veil), from_levels(frame.source)
-            image = finished(faded, source, frame.crop, mask, recipe.strength, 1 - blankness)
-            yield to_levels(image)
+        """Each finished frame, in bytes, made as it is asked for."""
+        # After an error the traceback would keep these readers, and their FFmpeg, alive.
+        with closing(self.read()) as sources, closing(self.read_masks()) as masks:
+            for frame, mask in zip(self.painted(sources), masks, strict=False):
+                exposure, veil, blankness = frame.fade
+                faded, source = veil + exposure * (frame.image - veil), from_levels(frame.source)
+                strength = self.recipe.strength
+                yield to_levels(finished(faded, source, frame.crop, mask, strength, 1 - blankness))
 
-    def read(self) -> Iterator[Frame]:
+    def painted(self, sources: Iterator[Frame]) -> Iterator[Frame]:
+        """Pace the timeline, and then paint the frames."""
+        frames = self.prepared(sources)
+        if self.recipe.pacing == "asdm" and self.timeline.transitions():
+            self.pace_by_asdm()
+        if self.recipe.pacing == "even" and self.timeline.transitions():
+            frames = self.pace_evenly(frames)
+        if self.recipe.steady:
+            return self.along_motion(frames)
+        results = self.in_windows(frames, self.levels)
+        return (replace(frame, image=from_levels(levels)) for frame, levels in results)
+
+    def read_masks(self) -> Generator[Tensor | None, None, None]:
+        yield from repeat(None) if self.masks is None else read_masks(self.masks, self.clip.shape)
+
+    def read(self) -> Generator[Frame, None, None]:
         recipe, crop = self.recipe, Crop.whole(self.clip.shape)
         for number, source in enumerate(self.clip.frames()):
             image = on_white(source)
@@ -83,16 +90,16 @@ class Film:
             shape = working_shape(shape_of(crop.of(image)), recipe, self.family)
             yield Frame(number, to_levels(source), crop, resize(crop.of(image), shape).clamp(0, 1))
 
-    def prepared(self) -> Iterator[Frame]:
-        recipe, frames = self.recipe, self.read()
-        if recipe.footage or recipe.steady:
+    def prepared(self, frames: Iterator[Frame]) -> Iterator[Frame]:
+        if self.recipe.footage or self.recipe.steady:
             frames = with_motion(frames)
-        return fades.unfaded(frames) if recipe.footage else frames
+        return fades.unfaded(frames) if self.recipe.footage else frames
 
     def pace_by_asdm(self) -> None:
         """Preview the whole clip, which is therefore read twice, and bend each transition."""
-        measured = self.in_windows(self.prepared(), self.style_distances)
-        distances = np.stack([to_styles for _, to_styles in measured])
+        with closing(self.read()) as sources:
+            measured = self.in_windows(self.prepared(sources), self.style_distances)
+            distances = np.stack([to_styles for _, to_styles in measured])
         for start in self.timeline.transitions():
             inside = self.timeline.during(start)
             linear = self.timeline.linear[inside] - start
