@@ -21,7 +21,7 @@ from stylelab.media.samples import sample
 from stylelab.models.backbone import Backbone
 from stylelab.models.gram import gram, gram_distance
 from stylelab.models.loading import load_backbone
-from stylelab.models.pocket_vgg import pocket_vgg
+from stylelab.models.pocket import pocket_vgg
 from stylelab.ops.resize import cover
 from stylelab.options import PAPER, POCKET, CheckOptions
 from stylelab.pixelshuffler.information import mutual_information

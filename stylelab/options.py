@@ -16,6 +16,7 @@ DEFORM_STEPS = 1000  # It stops here if it has not converged.
 PATCH_STRENGTH = 0.37  # Gentle enough to keep faces and lettering.
 POLISH_STEPS = 11  # Gradient steps after `sort` or `patch`, under any loss but plain MI.
 POLISHED_STRENGTH = 0.24  # An mi+style polish adds texture, so `patch` then starts with less.
+GENTLEST = 0.25  # The least strength the model knows. Below it, the result fades to the source.
 STILL_FRAMES = 48  # How many frames `morph` makes of a still.
 LARGEST_FILM = 1080  # The largest shorter side that `morph` makes unasked.
 DEMO_FOLDER = "outputs"
@@ -309,23 +310,9 @@ class CheckOptions(Options):
     output: Any = option("outputs/check", "The folder for the report and the contact sheet.")
 
 
-QUICK = {"data": "samples", "size": 64, "model": "pocket", "networks": "light"}
-FULL = {"data": "paper", "subset": "all", "size": 512, "model": "sd15", "networks": "paper"}
-PROFILES: dict[tuple[str, str], dict[str, Any]] = {
-    ("shuffle", "quick"): QUICK | {"subset": "2", "steps": 30},
-    ("morph", "quick"): QUICK | {"subset": "1", "steps": 5, "frames": 4},
-    ("shuffle", "paper"): FULL | {"steps": DEFORM_STEPS},
-    ("morph", "paper"): FULL | {"steps": PAPER.steps, "frames": 16},
-}
-NETWORKS = {
-    "light": {"lpips": "vgg", "fid": "imagenet", "embedding": "dinov2"},
-    "paper": {"lpips": "alex", "fid": "art", "embedding": "clip"},
-}
-
-
 @dataclass(frozen=True)
 class BenchOptions(Common):
-    """The flags of `bench`. Whatever is left as None comes from the profile."""
+    """The flags of `bench`. Whatever is None comes from a profile in data/protocols.json."""
 
     profile: str = option("quick", "A trial, or the paper's protocol.", ("quick", "paper"))
     methods: Any = option(None, "Rows, with commas. Default: all, or none beside --results.")

@@ -15,7 +15,7 @@ from tqdm import trange
 
 from stylelab.models.features import GRAM_LAYERS, lpips_network, vgg_features
 from stylelab.models.gram import gram, gram_distance
-from stylelab.models.pocket_vgg import STAGES, PocketVgg
+from stylelab.models.pocket import STAGES, PocketVgg
 from stylelab.ops.resize import local_mean
 from stylelab.runtime import mixed_precision, pick_device
 from stylelab.shuffling.colours import recolour

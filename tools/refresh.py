@@ -8,7 +8,6 @@ notebook; the videos and the explorers' flip-books go to docs/stored, for the si
 
 import base64
 import io
-import os
 import re
 import sys
 import tempfile
@@ -19,7 +18,7 @@ import nbformat
 from nbclient import NotebookClient
 from PIL import Image
 
-from stylelab.view.widgets import FLIP_BOOKS, REMINDER
+from stylelab.view.widgets import REMINDER
 
 ROOT = Path(__file__).resolve().parents[1]
 NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
@@ -30,15 +29,18 @@ PROGRESS = re.compile(r"(?m)^(.*(\r|, about \d).*| +)$\n?")  # Bars, and guesses
 PAGE_QUALITY = 55
 
 
-def executed(path: Path, folder: Path) -> nbformat.NotebookNode:
-    """Run it in `folder`, and print its time and the longest that an explorer took to draw."""
+def executed(path: Path, folder: Path, annotate: str) -> nbformat.NotebookNode:
+    """Run it in `folder`, with that function of `tools.explorers` called on each explorer."""
     notebook, start = nbformat.read(path, 4), time.perf_counter()
+    setup = (
+        f"import sys; sys.path.insert(0, {str(ROOT)!r}); import tools.explorers, stylelab.view; "
+        f"stylelab.view.widgets.annotate = tools.explorers.{annotate}"
+    )
+    how = {"coalesce_streams": True, "resources": {"metadata": {"path": folder}}}
     NotebookClient(
-        notebook, coalesce_streams=True, resources={"metadata": {"path": folder}}
+        notebook, extra_arguments=[f"--IPKernelApp.code_to_run={setup}"], **how
     ).execute()
-    shown = [o for cell in notebook.cells for o in cell.get("outputs", ()) if "data" in o]
-    slider = max(output.metadata.pop("seconds", 0) for output in shown)
-    print(f"{path.name}: {time.perf_counter() - start:.0f} s, slider {slider:.2f} s", flush=True)
+    print(f"{path.name}: {time.perf_counter() - start:.0f} s", flush=True)
     return notebook
 
 
@@ -75,7 +77,7 @@ def stored(outputs: list[nbformat.NotebookNode], name: str) -> list[nbformat.Not
 
 def refresh(path: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:  # So that no benchmark finds an earlier run.
-        notebook = executed(path, Path(scratch))
+        notebook = executed(path, Path(scratch), "flip_book")
     notebook.metadata = {"kernelspec": KERNEL, "language_info": {"name": "python"}}
     lesson = path.name.partition("_")[0]
     for outdated in STORED.glob(f"{lesson}-*"):
@@ -88,7 +90,6 @@ def refresh(path: Path) -> None:
 
 
 if __name__ == "__main__":
-    os.environ[FLIP_BOOKS] = "1"
     STORED.mkdir(exist_ok=True)
     for name in sys.argv[1:] or NOTEBOOKS:
         refresh(Path(name))

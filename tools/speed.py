@@ -128,7 +128,9 @@ def growth() -> None:
 
 def lessons() -> None:
     for path in NOTEBOOKS:
-        executed(path, Path.cwd())
+        cells = executed(path, Path.cwd(), "seconds").cells
+        shown = [output for cell in cells for output in cell.get("outputs", ()) if "data" in output]
+        print(f"  slowest explorer: {max(o.metadata.get('seconds', 0) for o in shown):.2f} s")
 
 
 SECTIONS = {

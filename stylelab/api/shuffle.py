@@ -1,10 +1,10 @@
 """`stylelab.shuffle`: from files to a method and back."""
 
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from torch import Tensor
 from tqdm import tqdm
@@ -15,11 +15,12 @@ from stylelab.media import images
 from stylelab.media.files import PathLike, check_output
 from stylelab.media.images import ImageSource
 from stylelab.media.masks import load_mask
-from stylelab.media.pixels import composite, without_holes
+from stylelab.media.pixels import without_holes
 from stylelab.models.features import SMALLEST
-from stylelab.ops.resize import area_of, cover, resize, scaled, shape_of, shrunk, with_area
+from stylelab.ops.resize import Crop, area_of, cover, resize, scaled, shape_of, shrunk, with_area
 from stylelab.ops.warp import field_from_indices, warp
 from stylelab.options import ShuffleOptions, option_name
+from stylelab.painting.finish import finished
 from stylelab.pixelshuffler.deform import deform
 from stylelab.runtime import console, one_job, pick_device, require_memory
 from stylelab.shuffling.patch import patch, zoom_of
@@ -86,17 +87,8 @@ def by_sorting(content: Tensor, style: Tensor, chosen: ShuffleOptions) -> Shuffl
     return from_indices(indices, style)
 
 
-class Method(NamedTuple):
-    run: Callable[[Tensor, Tensor, ShuffleOptions], ShuffleResult]
-    bytes_per_pixel: int
-    largest: int = images.MAX_PIXELS  # The shorter side that it takes unasked.
-
-
-METHODS = {
-    "patch": Method(by_patches, 220),
-    "sort": Method(by_sorting, 170),
-    "deform": Method(by_deforming, 1200, defaults.DEFORM_SIZE),
-}
+METHODS = {"patch": by_patches, "sort": by_sorting, "deform": by_deforming}
+BYTES_PER_PIXEL = {"patch": 220, "sort": 170, "deform": 1200}  # Of memory.
 
 
 @one_job()
@@ -112,20 +104,20 @@ def shuffle(
     method, device = METHODS[chosen.method], pick_device(chosen.device)
     inputs = images.file_names([content, style, chosen.mask])
     own = images.image_shape(content)
-    size = chosen.size or min(method.largest, *own)
+    size = chosen.size or (min(defaults.DEFORM_SIZE, *own) if method is by_deforming else min(own))
     shape = scaled(own, size)
     if min(shape) < SMALLEST and chosen.takes_steps:
         cause = f"gradient steps need {SMALLEST} pixels a side"
         raise ValueError(f"{images.name_of(content)}: {cause}; use a larger {option_name('size')}")
     if output is not None:
         images.check_fits(check_output(output, images.SUFFIXES, chosen.force, inputs), shape)
-    require_memory(method.bytes_per_pixel * area_of(shape))
+    require_memory(BYTES_PER_PIXEL[chosen.method] * area_of(shape))
 
     photo = images.read_image(content, size).cpu()
     painting = images.load_style(style, max(shape))
     mask = None if chosen.mask is None else load_mask(chosen.mask, shape).cpu()
-    made = method.run(without_holes(photo).to(device), painting.to(device), chosen)
-    image = composite(made.image.cpu(), photo[:3], mask)
+    made = method(without_holes(photo).to(device), painting.to(device), chosen)
+    image = finished(made.image.cpu(), photo[:3], Crop.whole(shape), mask, share=1)
     alpha = photo[3] if len(photo) == 4 else None
     result = ShuffleResult(image, alpha, inputs, field=made.field.cpu(), style=made.style.cpu())
     if output is not None:

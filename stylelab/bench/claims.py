@@ -2,9 +2,12 @@
 
 from typing import NamedTuple
 
+import pandas as pd
+
 from stylelab.bench.metrics import FEWEST_FOR_FID
-from stylelab.bench.protocol import departures, note_on, published
+from stylelab.bench.protocol import departures, note_on
 from stylelab.bench.results import Results, are_enough, interval
+from stylelab.media.samples import DATA
 
 UNTESTABLE = "not testable"
 MOST_NAMED = 3  # Of the rows that a claim lacks.
@@ -19,32 +22,9 @@ class Claim(NamedTuple):
     others: tuple[str, ...]
 
 
-RIVALS = ("styleid", "latent-adain", "latent-efdm")
-OTHERS = tuple(published("shuffle")["Method"][4:])  # All after PixelShuffler and StyleID.
-CLAIMS = {
-    "shuffle": [
-        Claim("MI keeps content better than StyleID", "lpips", "deform", ("styleid",)),
-        Claim("Adding LPIPS keeps content better still", "lpips", "deform+lpips", ("deform",)),
-        Claim("Adding the style loss costs content", "lpips", "deform", ("deform+style",)),
-        Claim("Adding the style loss lowers FID", "fid", "deform+style", ("deform",)),
-        Claim("StyleID has the better FID", "fid", "styleid", ("deform",)),
-        Claim("MI keeps content better than the other 12 methods", "lpips", "deform", OTHERS),
-    ],
-    "morph": [
-        Claim("SOYO keeps structure best", "lpips", "soyo", RIVALS),
-        Claim("SOYO has the shortest path", "ppl", "soyo", RIVALS),
-        Claim("SOYO has the steadiest path", "pdv", "soyo", RIVALS),
-        Claim("EFDM has a lower StyleLoss than SOYO", "style_loss", "latent-efdm", ("soyo",)),
-        Claim("SOYO is smoother than Diffutoon and AnyV2V", "ppl", "soyo", ("Diffutoon", "AnyV2V")),
-        Claim("Mutual attention keeps structure", "lpips", "soyo", ("no-attention",)),
-        Claim("Mutual attention adds style", "style_loss", "soyo", ("no-attention",)),
-        Claim("Dual AdaIN adds style", "style_loss", "soyo", ("no-adain",)),
-        Claim("ASDM balances the transition", "balance", "soyo", ("no-asdm",)),
-        Claim("A smaller t_A adds style (Fig. 7)", "style_loss", "t_A=0", ("t_A=800",)),
-        Claim("A smaller t_A costs structure (Fig. 7)", "lpips", "t_A=800", ("t_A=0",)),
-        Claim("lambda = 10 balances better than 5 (Fig. 8)", "balance", "lambda=10", ("soyo",)),
-    ],
-}
+def claims(table: str) -> list[Claim]:
+    rows = pd.read_csv(DATA / "published" / "claims.csv", index_col="table").loc[table]
+    return [Claim(*row[:3], tuple(row.others.split(";"))) for row in rows.itertuples(index=False)]
 
 
 def find_gap(results: Results, claim: Claim) -> tuple[tuple[float, float] | None, str]:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from stylelab.bench.datasets import PROTOCOLS
 from stylelab.bench.results import Results, artfid
 from stylelab.bench.rows import DEFORMING
 from stylelab.media.samples import DATA
-from stylelab.options import NETWORKS, PROFILES
 
 WHOLE = {"shuffle": 800, "morph": 500}  # Cases in each paper's protocol.
 IN_LATENTS = "matches statistics in the backbone's latents, and has no network of its own"
@@ -51,7 +51,7 @@ def note_on(results: Results, method: str) -> str:
 def departures(results: Results, methods: Sequence[str], metric: str) -> list[str]:
     """How these rows, as measured by `metric` (lpips or fid), differ from the paper's protocol."""
     table = results.settings["table"]
-    paper = PROFILES[table, "paper"] | NETWORKS["paper"] | {"converge": False}
+    paper = PROTOCOLS[table]["profiles"]["paper"] | PROTOCOLS["networks"]["paper"]
     settings = paper | results.settings  # A run has only those of its own table and version.
     keys = {metric, "size", "frames"} if table == "morph" else {metric, "size"}
     for method in filter(results.is_built_in, methods):  # A user's method has its own settings.

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from stylelab.bench.claims import CLAIMS, verdict
+from stylelab.bench.claims import claims, verdict
 from stylelab.bench.exports import as_csv, as_tex, heading, in_markdown
 from stylelab.bench.protocol import comparability, note_on, published
 from stylelab.bench.records import OUTPUTS
@@ -59,7 +59,7 @@ def tables(results: Results, columns: Sequence[str] | None = None) -> str:
 
 
 def verdicts(results: Results) -> pd.DataFrame:
-    rows = [(claim.text, *verdict(results, claim)) for claim in CLAIMS[results.settings["table"]]]
+    rows = [(claim.text, *verdict(results, claim)) for claim in claims(results.settings["table"])]
     return pd.DataFrame(rows, columns=["Claim", "Verdict", "Evidence"])
 
 

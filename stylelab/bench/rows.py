@@ -51,16 +51,18 @@ def deformed(context: Context, content: Tensor, style: Tensor, loss: str) -> Ten
     return last.image[None]
 
 
-def styleid_picture(context: Context, content: Tensor, style: Tensor) -> Tensor:
-    steps = min(context.settings["steps"], PAPER.steps)
-    return styleid(context.model, context.invert, content, style, style.new_ones(1, 1), steps)
+def styleid_row(context: Context, frames: Tensor, styles: Tensor) -> Tensor:
+    steps, weights = context.settings["steps"], linear_weights(frames)
+    if len(styles) == 1:  # In PixelShuffler's table, the steps are `deform`'s.
+        steps, weights = min(steps, PAPER.steps), styles.new_ones(1, 1)
+    return styleid(context.model, context.invert, frames, styles, weights, steps)
 
 
 ON_A_BACKBONE: dict[str, Method] = {
     "paint": partial(commanded, paint),
     "paint-fine": partial(commanded, paint, brush="fine"),
     "paint-broad": partial(commanded, paint, brush="broad"),
-    "styleid": styleid_picture,
+    "styleid": styleid_row,
 }
 DEFORMING: dict[str, Method] = {
     "deform": partial(deformed, loss="mi"),
@@ -110,11 +112,6 @@ def ours(context: Context, frames: Tensor, styles: Tensor, **changes: Any) -> Te
     return filmed(context, frames, styles, replace(context.model.family.recipe, **changes))
 
 
-def styleid_film(context: Context, frames: Tensor, styles: Tensor) -> Tensor:
-    weights, steps = linear_weights(frames), context.settings["steps"]
-    return styleid(context.model, context.invert, frames, styles, weights, steps)
-
-
 def in_latents(
     context: Context, frames: Tensor, styles: Tensor, match: Callable[..., Tensor]
 ) -> Tensor:
@@ -136,7 +133,7 @@ MORPH_ROWS: dict[str, Method] = {
     "no-asdm": partial(soyo, pacing="linear"),
     **{f"t_A={t}": partial(soyo, adain_until=t) for t in (0, 200, 600, 800)},
     **{f"lambda={value}": partial(soyo, asdm_lambda=value) for value in (10, 20)},
-    "styleid": styleid_film,
+    "styleid": styleid_row,
     "latent-adain": partial(in_latents, match=dual_adain),
     "latent-efdm": partial(in_latents, match=dual_efdm),
     "crossfade": crossfade,

@@ -16,13 +16,13 @@ from stylelab import __version__
 from stylelab.bench import datasets, measuring, records, report
 from stylelab.bench.cases import Case, makes_again, run_cases
 from stylelab.bench.context import Context
-from stylelab.bench.datasets import Pair
+from stylelab.bench.datasets import PROTOCOLS, Pair
 from stylelab.bench.entries import METHODS, Entry, entries_for, find_results
 from stylelab.bench.records import BUILT_IN, FUNCTION, Row
 from stylelab.bench.results import Results
 from stylelab.bench.rows import ON_A_BACKBONE
 from stylelab.models import weights
-from stylelab.options import MAX_DIFFUSION_STEPS, NETWORKS, PROFILES, BenchOptions, option_name
+from stylelab.options import MAX_DIFFUSION_STEPS, BenchOptions, option_name
 from stylelab.runtime import SOURCE, console, digest, explaining_memory_errors, pick_device
 
 # The options that a row's numbers depend on: in both tables, and in each.
@@ -37,12 +37,12 @@ def resolve(table: str, given: Row) -> Row:
         raise ValueError(f"the table is shuffle or morph, not {table!r}")
     options = vars(BenchOptions.parse(given))
     stated = {name: value for name, value in options.items() if value is not None}
-    chosen = PROFILES[table, stated["profile"]] | stated
+    chosen = PROTOCOLS[table]["profiles"][stated["profile"]] | stated
     if table == "morph" and chosen["steps"] > MAX_DIFFUSION_STEPS:
         raise ValueError(f"{option_name('steps')} must be at most {MAX_DIFFUSION_STEPS} for morph")
     if table == "morph" and chosen["converge"]:
         raise ValueError(f"{option_name('converge')} is for shuffle's deform rows, not for morph")
-    return NETWORKS[chosen["networks"]] | chosen | {"model": str(chosen["model"])}
+    return PROTOCOLS["networks"][chosen["networks"]] | chosen | {"model": str(chosen["model"])}
 
 
 def weights_from(folder: str | Path | None) -> dict[str, Path]:

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from scipy.interpolate import PchipInterpolator
 from torch import Tensor
 
-from stylelab.models.pocket_vgg import pocket_vgg, squared_distance
+from stylelab.models.pocket import pocket_vgg, squared_distance
 from stylelab.runtime import mixed_precision
 
 ROUGH, CLOSE = 5, 9  # Previews in the first and the second measurement, which share their ends.

@@ -9,7 +9,6 @@ from tqdm import tqdm
 from stylelab.film import even
 from stylelab.film.stream import Film
 from stylelab.ops.resize import area_of, within
-from stylelab.painting.pyramid import resolutions
 from stylelab.runtime import clock, console
 from stylelab.soyo.asdm import preview_steps
 
@@ -31,22 +30,18 @@ def painted_count(film: Film) -> float:
 
 def planned_calls(film: Film) -> tuple[float, float]:
     """About how many images will pass through the UNet before the first frame, and after."""
-    recipe, scales = film.recipe, len(resolutions(film.recipe, film.working))
-    up = 0 if recipe.single_step else scales * recipe.steps
-    frame_up = up - up / scales if film.clip.still else up
-    before, transitions = up * len(film.painter.paintings), len(film.timeline.transitions())
-    for_pacing = {
-        "even": transitions * even.PROBES * min(recipe.steps, even.PROBE_STEPS),
-        "asdm": bool(transitions)
-        * len(film.clip)
-        * (frame_up + scales * preview_steps(recipe.steps)),
-    }
-    for_frames = painted_count(film) * (frame_up + scales * recipe.steps)
-    return before + for_pacing.get(recipe.pacing, 0), for_frames
+    recipe, transitions = film.recipe, len(film.timeline.transitions())
+    up = 0 if recipe.single_step else recipe.steps
+    frame_up, before = 0 if film.clip.still else up, up * len(film.painter.paintings)
+    if recipe.pacing == "even":
+        before += transitions * even.PROBES * min(recipe.steps, even.PROBE_STEPS)
+    if recipe.pacing == "asdm" and transitions:
+        before += len(film.clip) * (frame_up + preview_steps(recipe.steps))
+    return before, len(film.resolutions) * painted_count(film) * (frame_up + recipe.steps)
 
 
 def expected_seconds(film: Film) -> float:
-    backbone, shapes = film.painter.backbone, resolutions(film.recipe, film.working)
+    backbone, shapes = film.painter.backbone, film.resolutions
     trial = within(shapes[-1], TRIAL_SIDE) if backbone.device.type == "cpu" else shapes[-1]
     z = backbone.encode(torch.zeros(1, 3, *trial, device=backbone.device))
     backbone.noise(z, 1)  # The first call is slow.
@@ -71,15 +66,13 @@ def with_progress(film: Film) -> Generator[Tensor, None, None]:
     print(f"{job}, about {in_words(expected_seconds(film))}", file=console())
     before, for_frames = planned_calls(film)
     how = {"bar_format": LAYOUT, "smoothing": SMOOTHING, "leave": False, "file": console()}
+    bar = tqdm(total=before + for_frames, **how)
 
     def advance(_: object, inputs: tuple[Tensor, ...], __: object) -> None:
         bar.total = max(bar.total, bar.n + len(inputs[0]))
         bar.update(len(inputs[0]))
 
-    with (
-        tqdm(total=before + for_frames, **how) as bar,
-        backbone.unet.register_forward_hook(advance),
-    ):
+    with bar, backbone.unet.register_forward_hook(advance):
         for done, frame in enumerate(film.frames(), 1):
             bar.total = bar.n + for_frames * (1 - done / count)
             yield frame

@@ -24,7 +24,7 @@ from stylelab.media.masks import read_masks
 from stylelab.media.pixels import from_levels, on_white, to_levels
 from stylelab.models.memory import windows
 from stylelab.ops.resize import Crop, Shape, area_of, resize, scaled, shape_of, within
-from stylelab.options import Family, Recipe
+from stylelab.options import GENTLEST, Family, Recipe
 from stylelab.painting.bars import picture_in
 from stylelab.painting.finish import finished
 from stylelab.painting.grain import grain
@@ -55,6 +55,7 @@ class Film:
     def __post_init__(self) -> None:
         self.recipe, self.family = self.painter.recipe, self.painter.backbone.family
         self.working = working_shape(self.clip.shape, self.recipe, self.family)
+        self.resolutions = resolutions(self.recipe, self.working)
 
     def frames(self) -> Generator[Tensor, None, None]:
         """Each finished frame, in bytes, made as it is asked for."""
@@ -63,8 +64,8 @@ class Film:
             for frame, mask in zip(self.painted(sources), masks, strict=False):
                 exposure, veil, blankness = frame.fade
                 faded, source = veil + exposure * (frame.image - veil), from_levels(frame.source)
-                strength = self.recipe.strength
-                yield to_levels(finished(faded, source, frame.crop, mask, strength, 1 - blankness))
+                share = (1 - blankness) * min(1, self.recipe.strength / GENTLEST)
+                yield to_levels(finished(faded, source, frame.crop, mask, share))
 
     def painted(self, sources: Iterator[Frame]) -> Iterator[Frame]:
         """Pace the timeline, and then paint the frames."""

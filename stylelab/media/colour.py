@@ -18,7 +18,7 @@ SRGB = "iec61966-2-1"
 WHITE_NITS = 203  # BT.2408's reference white.
 
 
-def to_srgb(primaries: str, transfer: str, per_channel: bool) -> str:
+def to_srgb(primaries: str, transfer: str, per_channel: bool = False) -> str:
     """Filters for RGB with these tags, if any. HLG's gamma is `per_channel`, or on luminance."""
     is_hdr = transfer in ("smpte2084", "arib-std-b67")  # PQ and HLG.
     gamut = primaries.replace("431", "432") or ("bt2020" if is_hdr else "bt709")
@@ -34,13 +34,13 @@ def filters_for(image: Image.Image) -> str:
     if image.format == "PNG" and path.is_file() and UNUSUAL_PNG.search(path.read_bytes()):
         _, log = ffmpeg.run("-f png_pipe -i", path, tracks.SHOW_FRAMES, "-f null -")
         frame = next(tracks.FRAME.finditer(log))
-        return to_srgb(frame["primaries"], frame["transfer"], per_channel=True)
+        return to_srgb(frame["primaries"], frame["transfer"])
     if image.format == "AVIF":
         with suppress(OSError, ValueError, KeyError, EOFError, RuntimeError, SyntaxError):
             tags = pillow_heif.open_heif(path).info["nclx_profile"]
     primaries = WIDE_PRIMARIES.get(tags.get("color_primaries"), "")
     transfer = TRANSFERS.get(tags.get("transfer_characteristics"), "")
-    return to_srgb(primaries, transfer, per_channel=True)
+    return to_srgb(primaries, transfer, per_channel=image.format == "AVIF")  # As FFmpeg writes.
 
 
 def converted(image: Image.Image, filters: str, profile: bytes | None) -> Image.Image:

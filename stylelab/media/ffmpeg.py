@@ -1,6 +1,7 @@
 """Run the FFmpeg program. In a command, a string is options and a Path is one local file."""
 
 import re
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -23,17 +24,18 @@ def running(*command: str | Path, fault: str = "") -> Iterator[Any]:
         arguments += [f"file:{part}"] if isinstance(part, Path) else part.split()
     # With Python's signal settings, a file that grows too large is an error and not a crash.
     process: Any = Popen(arguments, stdin=PIPE, stdout=PIPE, stderr=PIPE, restore_signals=False)
-    lines: list[bytes] = []
-    listener = Thread(target=lines.extend, args=[process.stderr], daemon=True)
+    log: list[bytes] = []
+    # Unbuffered, since Python aborts at exit if a thread still holds a buffer's lock.
+    listener = Thread(target=lambda: log.append(process.stderr.raw.readall()), daemon=True)
     try:
         listener.start()  # FFmpeg would stall once the pipe of its log was full.
         yield process
         process.wait()
     finally:
         process.kill()
-        with suppress(OSError), process:  # This closes the pipes, which may be broken.
-            listener.join()
-    text = b"".join(lines).decode(errors="replace")
+        with suppress(OSError, RuntimeError), process:  # This closes the pipes.
+            listener.join(0 if sys.is_finalizing() else None)
+    text = b"".join(log).decode(errors="replace")
     # Up to this line FFmpeg quotes the input's name and tags, which can imitate any other line.
     process.preamble, _, process.log = text.rpartition("Stream mapping:")
     if process.returncode:

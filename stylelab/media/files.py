@@ -91,6 +91,11 @@ def writing(path: Path, force: bool, workspace: Path | None = None) -> Iterator[
             raise OSError(f"{path}: not written ({error.strerror or error})") from error
         if path.is_file() and not force:
             raise FileExistsError(f"{path}: appeared during the work, and was left as it is")
-        if path.is_dir():  # A folder cannot be renamed over another.
-            path.rename(scratch / "earlier")
-        draft.replace(path)
+        earlier = scratch / "earlier"
+        try:
+            if path.is_dir():  # A folder cannot be renamed over another.
+                path.rename(earlier)
+            draft.replace(path)
+        finally:
+            if earlier.exists() and not path.exists():
+                earlier.rename(path)

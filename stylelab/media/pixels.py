@@ -41,10 +41,3 @@ def without_holes(image: Tensor) -> Tensor:
     picks = torch.linspace(0, shown.shape[1] - 1, int((~visible).sum()), device=image.device)
     rgb[:, ~visible] = shown[:, picks.long().clamp_max(shown.shape[1] - 1)]
     return rgb
-
-
-def composite(stylised: Tensor, original: Tensor, mask: Tensor | None) -> Tensor:
-    """Put back what the mask protects, and the original's transparency."""
-    if mask is not None:
-        stylised = torch.lerp(original[:3], stylised, mask)
-    return stylised if len(original) == 3 else torch.cat([stylised, original[3:]])

@@ -34,7 +34,7 @@ def filters(video: Video, shape: Shape) -> str:
     steps = [f"scale=w='{columns}':h='{rows}':eval=frame:{ffmpeg.SCALER}:{tags}"]
     if video.interlaced and min(own_height, own_width) >= 8:  # It needs a few rows of each field.
         steps.insert(0, "bwdif=mode=send_frame:deint=interlaced")
-    if to_srgb := colour.to_srgb(first["primaries"], first["transfer"], per_channel=False):
+    if to_srgb := colour.to_srgb(first["primaries"], first["transfer"]):
         steps += ["format=gbrap16le", to_srgb]
     steps.append("format=rgba" if video.transparent else "format=rgb24")
     return ",".join([*steps, f"pad={width}:{height}:-1:-1:black@0:eval=frame"])

@@ -1,7 +1,5 @@
 """Gram matrices of VGG16's features, which stand for a picture's style (Gatys et al.)."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 from torch.linalg import matrix_norm as norm
@@ -17,22 +15,9 @@ def gram(features: Tensor) -> Tensor:
     Plainly, with `f = features.flatten(-2)`, this is `f @ f.mT / f.shape[-1]`.
     """
     places = features.movedim(-3, -1).flatten(-3, -2)  # F^T, which channels-last gives for free.
-    return OwnProduct.apply(places).float() / places.shape[-2]
-
-
-class OwnProduct(torch.autograd.Function):
-    """X^T X, whose gradient is X (g + g^T). Autograd would differentiate each factor apart, and
-    add the two across different memory layouts."""
-
-    @staticmethod
-    def forward(ctx: Any, x: Tensor) -> Tensor:
-        ctx.save_for_backward(x)
-        return x.mT @ x
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> Tensor:
-        [x] = ctx.saved_tensors
-        return x.to(gradient) @ (gradient + gradient.mT)
+    product = (places.detach().mT @ places).float() / places.shape[-2]
+    # The transpose stands for the detached factor's gradient, which saves a matrix product.
+    return product + (product - product.detach()).mT
 
 
 def grams(images: Tensor) -> list[Tensor]:

@@ -1,12 +1,12 @@
 """Finish a picture: give it its source's size, bars, mask and transparency."""
 
+import torch
 from torch import Tensor
 
-from stylelab.media.pixels import composite, on_white
+from stylelab.media.pixels import on_white
 from stylelab.ops.resize import Crop, area_of, blur, finer_than, resize, shape_of, side_of
 from stylelab.ops.statistics import luma
 
-GENTLEST = 0.25  # The least strength the model knows. Below it, the result fades to the source.
 SOURCE_DETAIL = 0.5  # How much of what is too fine for any scale comes back from the source.
 BROAD = 1 / 20  # Of the picture's side: broader changes of light belong to the scene.
 STROKE_COLOUR = 0.3  # How much of a stroke's own hue shows through.
@@ -28,12 +28,14 @@ def with_colours_of(sources: Tensor, painted: Tensor) -> Tensor:
 
 
 def finished(
-    painted: Tensor, source: Tensor, crop: Crop, mask: Tensor | None, strength: float, share: float
+    paint: Tensor, source: Tensor, crop: Crop, mask: Tensor | None, share: float
 ) -> Tensor:
     """The source, with `share` of the paint laid over its `crop`, wherever the mask allows."""
     picture = crop.of(source)
-    painted = resized_to(painted, on_white(picture))
-    opacity = share * min(1, strength / GENTLEST)
-    if opacity < 1:
-        painted = picture[:3].lerp(painted, opacity)
-    return composite(crop.paste(painted, source[:3]), source, mask)
+    painted = resized_to(paint, on_white(picture))
+    if share < 1:
+        painted = picture[:3].lerp(painted, share)
+    painted = crop.paste(painted, source[:3])
+    if mask is not None:
+        painted = source[:3].lerp(painted, mask)
+    return torch.cat([painted, source[3:]]) if len(source) == 4 else painted

@@ -13,7 +13,7 @@ from stylelab.models.hooks import own_frame, repeating_edges
 from stylelab.models.memory import windows
 from stylelab.ops.resize import Shape, area_of, finer_than, resize, shape_of, side_of, within
 from stylelab.ops.statistics import mix
-from stylelab.options import BRUSHES, PAPER, Brush, Recipe
+from stylelab.options import BRUSHES, GENTLEST, PAPER, Brush, Recipe
 from stylelab.painting import drawings, finish, pyramid
 from stylelab.painting.faces import on_faces
 from stylelab.painting.grain import grain, without_grid
@@ -85,7 +85,7 @@ class Painter:
 
     def coarse_to_fine(self, batch: Batch) -> Tensor:
         recipe, shape = self.recipe, shape_of(batch.frames)
-        strength = max(self.brush.strength * recipe.strength, finish.GENTLEST)
+        strength = max(self.brush.strength * recipe.strength, GENTLEST)
         coarsest, *finer = pyramid.resolutions(recipe, shape)
         painted = self.one_scale(batch, coarsest, strength)
         for resolution in finer:

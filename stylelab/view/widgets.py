@@ -1,15 +1,12 @@
 """Controls, for ipywidgets 7 or 8, that redraw a figure and leave it behind in a saved lesson."""
 
 import inspect
-import os
-import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import product
 from typing import Any
 
 import ipywidgets
-import numpy as np
 import traitlets
 from IPython.display import HTML, display
 from matplotlib.figure import Figure
@@ -24,8 +21,7 @@ CENTRES = [round((cell + 0.5) / CELLS, 2) for cell in range(CELLS)]
 PICTURE_WIDTH = 240  # Pixels.
 STORED_PLACES = (1, 6, 10)  # The cells, each way, that a flip-book has pages for.
 LABEL = {"description_width": "110px"}
-FLIP_BOOKS = "STYLELAB_FLIP_BOOKS"  # Set by the tool that stores the lessons' outputs.
-MOST_PAGES = 9  # Of a flip-book, for each control.
+annotate: Callable | None = None  # Gives each explorer's output metadata, for the web site.
 # Controls die with their kernel, and JupyterLab then prints an error in their place.
 DEAD = ".jp-OutputArea-output.jupyter-widgets:not(:has(*))"
 REMINDER = f"""<style>{DEAD} {{ font-size: 0; }} {DEAD}::after {{
@@ -70,17 +66,6 @@ def control(name: str, choices: Sequence[Any] | Tensor, start: Any) -> Any:
     return kind(options=options, value=value, **how)
 
 
-def flip_book(draw: Callable[..., Figure], controls: dict[str, Any]) -> dict[str, Any]:
-    """For each control, pages through its values, with the others left at their start."""
-    start, book = {name: widget.value for name, widget in controls.items()}, {}
-    for name, widget in controls.items():
-        spread = np.linspace(0, len(widget.options) - 1, MOST_PAGES).round()
-        values = [x for i, x in enumerate(widget.options) if i in spread or x == start[name]]
-        pages = [[str(x), base64_jpeg(draw(**start | {name: x}))] for x in values]
-        book[name] = {"start": values.index(start[name]), "pages": pages}
-    return book
-
-
 def explore(draw: Callable[..., Figure], **choices: Sequence[Any] | Tensor) -> None:
     """One control for each keyword, which starts at `draw`'s default or else in the middle.
 
@@ -105,10 +90,7 @@ def explore(draw: Callable[..., Figure], **choices: Sequence[Any] | Tensor) -> N
         if shown:
             shown.update(bundle, raw=True)
 
-    began, first = time.perf_counter(), picture()
-    notes: dict[str, Any] = {"seconds": time.perf_counter() - began}
-    if os.environ.get(FLIP_BOOKS):
-        notes["flip_book"] = flip_book(draw, controls)
+    first, notes = picture(), annotate(draw, controls) if annotate else {}
     display(HTML(REMINDER), ipywidgets.VBox([*controls.values(), failure]))
     shown = display(first, raw=True, metadata=notes, display_id=True)
     for widget in controls.values():

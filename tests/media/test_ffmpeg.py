@@ -208,3 +208,11 @@ def test_every_frame_of_a_long_uneven_film_keeps_its_time(tmp_path):
     with av.open(str(save_video(clip.frames(), clip, tmp_path / "out.mp4"))) as container:
         written = [frame.time for frame in container.decode(video=0)]
         assert [*written, container.duration / 1e6] == pytest.approx(times, abs=1e-3)
+
+
+def test_a_program_may_end_with_a_reader_open(long_clip):
+    script = "import sys, stylelab; frames = stylelab.read_frames(sys.argv[1]); next(frames)"
+    ended = subprocess.run(
+        [sys.executable, "-c", script, long_clip], capture_output=True, timeout=300
+    )
+    assert (ended.returncode, ended.stderr) == (0, b"")

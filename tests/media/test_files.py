@@ -123,3 +123,15 @@ def test_a_disk_that_fills_gives_one_line(ending, share, tmp_path, capfd):
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert capfd.readouterr().err == ""
     assert list(tmp_path.iterdir()) == [whole]
+
+
+def test_a_folder_survives_a_replacement_that_fails(tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    (folder := tmp_path / "frames").mkdir()
+    (folder / "frame_000001.png").write_text("mine")
+    monkeypatch.setattr(type(folder), "replace", interrupt)
+    with pytest.raises(KeyboardInterrupt), writing(folder, force=True) as draft:
+        draft.mkdir()
+    assert (folder / "frame_000001.png").read_text() == "mine"

@@ -71,7 +71,7 @@ WRITERS = {".png": write_png, ".heic": write_heic, ".avif": write_avif, ".mp4": 
 @pytest.mark.parametrize("suffix", WRITERS)
 @pytest.mark.parametrize("tags", [(9, 16), (9, 18), (9, 13), (12, 13), (12, 16)], ids=str)
 def test_tagged_colours_come_to_srgb(tags, suffix, tmp_path):
-    levels = stored(*tags, per_channel=suffix != ".mp4")
+    levels = stored(*tags, per_channel=suffix == ".avif")
     WRITERS[suffix](path := tmp_path / f"x{suffix}", levels, *tags)
     [read] = stylelab.read_frames(path)
     assert np.abs(levels - WANTED).mean() > 6

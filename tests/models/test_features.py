@@ -8,7 +8,7 @@ import stylelab
 from stylelab.models import weights
 from stylelab.models.features import lpips, vgg_features
 from stylelab.models.gram import gram, gram_distance, grams
-from stylelab.models.pocket_vgg import PocketVgg, pocket_vgg, squared_distance
+from stylelab.models.pocket import PocketVgg, pocket_vgg, squared_distance
 from tools.distil import distil
 
 

@@ -10,6 +10,7 @@ from PIL import Image
 
 from stylelab import view
 from stylelab.view import exercises, plots, widgets
+from tools import explorers
 
 
 @pytest.fixture
@@ -52,8 +53,8 @@ def test_each_kind_of_control_redraws_a_picture_that_is_no_widget(shown):
 
 
 def test_a_flip_book_holds_the_starting_page_of_each_control(shown, monkeypatch):
-    monkeypatch.setenv(widgets.FLIP_BOOKS, "1")
-    monkeypatch.setattr(widgets, "MOST_PAGES", 2)
+    monkeypatch.setattr(widgets, "annotate", explorers.flip_book)
+    monkeypatch.setattr(explorers, "MOST_PAGES", 2)
     view.explore(lambda x=1: view.show({str(x): torch.zeros(3, 4, 4)}), x=range(20))
     *_, first, notes = shown
     chapter = notes["flip_book"]["x"]
