@@ -12,7 +12,6 @@ import typer
 
 import stylelab
 from stylelab.options import (
-    DEMO_FOLDER,
     ON_COMMAND_LINE,
     BenchOptions,
     CheckOptions,
@@ -26,6 +25,7 @@ from stylelab.options import (
 app = typer.Typer(add_completion=False, rich_markup_mode=None, help="Training-free style transfer.")
 
 OUTPUT = ("--output", "-o")
+Output = Annotated[str, typer.Option(*OUTPUT, help="Where to write. Its ending picks the format.")]
 
 
 def as_parameter(option: Field) -> Parameter:
@@ -49,7 +49,7 @@ def with_flags(options: type[Options]) -> Callable[[Any], Any]:
 
 
 @app.command()
-def demo(output: Annotated[Path, typer.Option(*OUTPUT)] = Path(DEMO_FOLDER)) -> None:
+def demo(output: Annotated[Path, typer.Option(*OUTPUT)] = Path("outputs")) -> None:
     """Paint some bundled photos and morph a bundled clip. Needs no download."""
     from stylelab.demo import run
 
@@ -58,13 +58,8 @@ def demo(output: Annotated[Path, typer.Option(*OUTPUT)] = Path(DEMO_FOLDER)) -> 
 
 @app.command()
 @with_flags(PaintOptions)
-def paint(
-    photo: str,
-    styles: list[str],
-    output: Annotated[str, typer.Option(*OUTPUT, help="A picture, or a folder for several.")],
-    **options: Any,
-) -> None:
-    """Paint PHOTO, or each photo in that folder, in the manner of each of the paintings STYLES."""
+def paint(photo: str, styles: list[str], output: Output, **options: Any) -> None:
+    """Paint PHOTO, or a folder of them, after each of STYLES. For several, -o is a folder."""
     PaintOptions(**options)
     result = stylelab.paint(photo, styles, output, **options)
     print(output)
@@ -74,12 +69,7 @@ def paint(
 
 @app.command()
 @with_flags(ShuffleOptions)
-def shuffle(
-    content: str,
-    style: str,
-    output: Annotated[str, typer.Option(*OUTPUT, help="A .png, .jpg, .webp, ... to write.")],
-    **options: Any,
-) -> None:
+def shuffle(content: str, style: str, output: Output, **options: Any) -> None:
     """Rearrange the pixels of the painting STYLE until they show the photo CONTENT."""
     ShuffleOptions(**options)  # Refuse a bad value before waiting for torch to load.
     stylelab.shuffle(content, style, output, **options)
@@ -88,13 +78,9 @@ def shuffle(
 
 @app.command()
 @with_flags(MorphOptions)
-def morph(
-    source: str,
-    styles: list[str],
-    output: Annotated[str, typer.Option(*OUTPUT, help="A .mp4, .webm, .gif or folder/ to write.")],
-    **options: Any,
-) -> None:
-    """Stylise SOURCE (a video, a folder of frames or a still), passing through STYLES in order."""
+def morph(source: str, styles: list[str], output: Output, **options: Any) -> None:
+    """Stylise SOURCE (a video, a folder of frames or a still), passing through STYLES in order.
+    The output is a .mp4, a .webm, a .gif or a folder/."""
     MorphOptions(**options)
     stylelab.morph(source, styles, output, **options)
     print(output)

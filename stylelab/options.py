@@ -19,7 +19,6 @@ POLISHED_STRENGTH = 0.24  # An mi+style polish adds texture, so `patch` then sta
 GENTLEST = 0.25  # The least strength the model knows. Below it, the result fades to the source.
 STILL_FRAMES = 48  # How many frames `morph` makes of a still.
 LARGEST_FILM = 1080  # The largest shorter side that `morph` makes unasked.
-DEMO_FOLDER = "outputs"
 
 ON_COMMAND_LINE = ContextVar("on_command_line", default=False)
 

@@ -107,9 +107,7 @@ def by_name(sources: Sequence[ImageSource]) -> dict[str, ImageSource]:
     return named
 
 
-def check_folder(
-    output: PathLike, photo: Any, names: list[str], force: bool, inputs: tuple
-) -> Path:
+def check_folder(output: PathLike, photo: Any, names: list[str], force: bool, inputs: Any) -> Path:
     """Raise now what writing any of the results would raise later."""
     folder = Path(output).expanduser()
     if is_folder(photo) and folder.is_dir() and folder.samefile(Path(photo).expanduser()):

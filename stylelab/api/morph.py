@@ -140,8 +140,8 @@ def morph(
             clip = replace(film.clip, read=lambda _: map(from_levels, kept))
         else:
             check_encodable(film.clip, output)
-            with resumable(film, path).until_done() as workspace:
-                save_video(map(from_levels, frames), film.clip, output, chosen.force, workspace)
+            with resumable(film, path).until_done():
+                save_video(map(from_levels, frames), film.clip, output, chosen.force)
             clip = open_clip(output, frames=len(film.clip))
     positions = film.timeline.positions.tolist()
     return MorphResult(clip, positions, film.painter.backbone.name, path, inputs)

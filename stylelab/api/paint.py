@@ -20,7 +20,7 @@ from stylelab.ops.resize import area_of, scaled
 from stylelab.options import GENTLEST, PaintOptions
 from stylelab.painting.bars import picture_in
 from stylelab.painting.faces import find_faces
-from stylelab.painting.finish import finished
+from stylelab.painting.finish import finish
 from stylelab.painting.painter import Batch, Painter
 from stylelab.runtime import HOST, console, one_job, pick_device, require_memory
 
@@ -55,7 +55,7 @@ def paint_photo(painter: Painter, photo: Photo, inputs: tuple[str, ...]) -> Pain
     image = without_holes(crop.of(pixels))
     faces = find_faces(image, painter.brush.profiles)
     [painted] = painter.paint(Batch(image[None], torch.ones(1, 1, device=HOST), faces)).cpu()
-    result = finished(painted, pixels, crop, mask, painter.recipe.strength / GENTLEST)
+    result = finish(painted, pixels, crop, mask, painter.recipe.strength / GENTLEST)
     return PaintResult(result[:3], pixels[3] if len(pixels) == 4 else None, inputs)
 
 

@@ -20,7 +20,7 @@ from stylelab.models.features import SMALLEST
 from stylelab.ops.resize import Crop, area_of, cover, resize, scaled, shape_of, shrunk, with_area
 from stylelab.ops.warp import field_from_indices, warp
 from stylelab.options import ShuffleOptions, option_name
-from stylelab.painting.finish import finished
+from stylelab.painting.finish import finish
 from stylelab.pixelshuffler.deform import deform
 from stylelab.runtime import console, one_job, pick_device, require_memory
 from stylelab.shuffling.patch import patch, zoom_of
@@ -117,7 +117,7 @@ def shuffle(
     painting = images.load_style(style, max(shape))
     mask = None if chosen.mask is None else load_mask(chosen.mask, shape).cpu()
     made = method(without_holes(photo).to(device), painting.to(device), chosen)
-    image = finished(made.image.cpu(), photo[:3], Crop.whole(shape), mask, share=1)
+    image = finish(made.image.cpu(), photo[:3], Crop.whole(shape), mask, share=1)
     alpha = photo[3] if len(photo) == 4 else None
     result = ShuffleResult(image, alpha, inputs, field=made.field.cpu(), style=made.style.cpu())
     if output is not None:

@@ -112,9 +112,7 @@ def ours(context: Context, frames: Tensor, styles: Tensor, **changes: Any) -> Te
     return filmed(context, frames, styles, replace(context.model.family.recipe, **changes))
 
 
-def in_latents(
-    context: Context, frames: Tensor, styles: Tensor, match: Callable[..., Tensor]
-) -> Tensor:
+def in_latents(context: Context, frames: Tensor, styles: Tensor, match: Callable) -> Tensor:
     model = context.model
     z = model.encode(frames).expand(length_of(frames), -1, -1, -1)
     return model.decode(match(z, model.encode(styles), linear_weights(frames)))

@@ -9,7 +9,7 @@ from pathlib import Path
 from safetensors.torch import load, save
 from torch import Tensor
 
-from stylelab.media.files import DRAFT, writing
+from stylelab.media.files import writing
 from stylelab.runtime import digest
 
 CHECKSUM_BYTES = 32  # A checkpoint begins with the SHA-256 of the rest of it.
@@ -24,27 +24,22 @@ class Checkpoints:
         self.settings = digest(*settings)[:16]  # Short, since Windows limits a path's length.
 
     def credited_bytes(self) -> int:
-        """The disk that earlier runs hold, and that this one will reuse or free."""
-        paths = [*self.folder.glob(f"{self.settings}-*"), *self.folder.glob(f"{DRAFT}*/**/*")]
-        return sum(path.stat().st_size for path in paths if path.is_file())
+        """The disk that earlier runs hold, and that this one will reuse."""
+        return sum(path.stat().st_size for path in self.folder.glob(f"{self.settings}-*"))
 
     @contextmanager
-    def until_done(self) -> Iterator[Path]:
+    def until_done(self) -> Iterator[None]:
         """Make the folder, and remove it unless the block fails with some work in it."""
         self.folder.mkdir(exist_ok=True)
-        for draft in self.folder.glob(DRAFT + "*"):  # What a killed run was writing.
-            shutil.rmtree(draft)
         try:
-            yield self.folder
+            yield
             shutil.rmtree(self.folder)
         finally:
             with suppress(OSError):
                 self.folder.rmdir()
 
 
-def remembered(
-    checkpoints: Checkpoints | None, compute: Callable[..., Tensor], *inputs: Tensor
-) -> Tensor:
+def remembered(checkpoints: Checkpoints | None, compute: Callable, *inputs: Tensor) -> Tensor:
     """`compute(*inputs)`, read back if its checkpoint is there and undamaged, and else stored."""
     if checkpoints is None:
         return compute(*inputs)

@@ -26,7 +26,7 @@ from stylelab.models.memory import windows
 from stylelab.ops.resize import Crop, Shape, area_of, resize, scaled, shape_of, within
 from stylelab.options import GENTLEST, Family, Recipe
 from stylelab.painting.bars import picture_in
-from stylelab.painting.finish import finished
+from stylelab.painting.finish import finish
 from stylelab.painting.grain import grain
 from stylelab.painting.painter import Batch, Painter
 from stylelab.painting.pyramid import resolutions
@@ -65,7 +65,7 @@ class Film:
                 exposure, veil, blankness = frame.fade
                 faded, source = veil + exposure * (frame.image - veil), from_levels(frame.source)
                 share = (1 - blankness) * min(1, self.recipe.strength / GENTLEST)
-                yield to_levels(finished(faded, source, frame.crop, mask, share))
+                yield to_levels(finish(faded, source, frame.crop, mask, share))
 
     def painted(self, sources: Iterator[Frame]) -> Iterator[Frame]:
         """Pace the timeline, and then paint the frames."""

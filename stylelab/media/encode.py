@@ -111,17 +111,11 @@ def check_encodable(clip: Clip, output: PathLike) -> None:
         ffmpeg.run(*clip.sound.sound, "-frames:a 1 -abort_on empty_output -f null -", fault=fault)
 
 
-def save_video(
-    frames: Iterable[Tensor],
-    clip: Clip,
-    output: PathLike,
-    force: bool = False,
-    workspace: Path | None = None,
-) -> Path:
+def save_video(frames: Iterable[Tensor], clip: Clip, output: PathLike, force: bool = False) -> Path:
     """Write `frames` with the timing and sound of `clip`; the output's ending picks the format."""
     path = check_output(output, KINDS, force)
     check_encodable(clip, output)
     write = {FOLDER: write_folder, ".gif": write_gif}.get(kind_of(output), write_film)
-    with writing(path, force, workspace) as draft:
+    with writing(path, force) as draft:
         write(draft, islice(frames, len(clip)), clip)
     return path

@@ -77,10 +77,10 @@ def check_output(
 
 
 @contextmanager
-def writing(path: Path, force: bool, workspace: Path | None = None) -> Iterator[Path]:
-    """A draft file or folder, beside `path` or in `workspace`, that takes its name once whole."""
+def writing(path: Path, force: bool) -> Iterator[Path]:
+    """A draft file or folder, beside `path`, that takes its name once whole."""
     path = path.resolve()
-    with scratch_for(path, workspace or path.parent) as scratch:
+    with scratch_for(path, path.parent) as scratch:
         draft = Path(scratch, "draft" + path.suffix)
         try:
             yield draft

@@ -81,31 +81,20 @@ def last_decoder_layers(unet: nn.Module, count: int = PAPER.layers) -> list[str]
 
 
 @dataclass
-class SelfAttention:
-    """A diffusers attention processor, which hands its layer to the policy of each UNet call."""
-
-    name: str
-
-    def __call__(
-        self, module: Any, tokens: Tensor, policy: Policy = own_frame, t: int = 0, **_: Any
-    ) -> Tensor:
-        layer = Layer(self.name, module, tokens, t)
-        return layer.output(policy(layer))
-
-
-@dataclass
-class PromptAttention:
-    """The processor for cross-attention, which projects the empty prompt only once."""
+class Processor:
+    """A diffusers attention processor. It hands self-attention to the policy of each UNet call,
+    and in cross-attention it projects the empty prompt only once."""
 
     prompt: Layer
 
     def __call__(
-        self, module: Any, tokens: Tensor, policy: Any = None, t: int = 0, **given: Any
+        self, _: Any, tokens: Tensor, policy: Policy = own_frame, t: int = 0, **given: Any
     ) -> Tensor:
-        layer, text = replace(self.prompt, tokens=tokens), self.prompt
-        if given["encoder_hidden_states"] is not text.tokens:  # The UNet was given another prompt.
-            text = replace(text, tokens=given["encoder_hidden_states"])
-        if text.tokens.shape[1] == 1:  # A softmax over one token is 1, whatever the query.
+        layer = replace(self.prompt, tokens=tokens, t=t)
+        if (context := given.get("encoder_hidden_states")) is None:
+            return layer.output(policy(layer))
+        text = self.prompt if context is self.prompt.tokens else replace(layer, tokens=context)
+        if context.shape[1] == 1:  # A softmax over one token is 1, whatever the query.
             return layer.output(text.v)
         return layer.output(attend(layer.q, text.k, text.v))
 
@@ -113,10 +102,8 @@ class PromptAttention:
 def install(unet: Any, prompt: Tensor) -> None:
     """Give the UNet our processors. Without a policy it computes what it did before."""
     for name, module in list(unet.named_modules()):
-        if name.endswith(".attn1"):
-            module.set_processor(SelfAttention(name))
-        if name.endswith(".attn2"):
-            module.set_processor(PromptAttention(Layer(name, module, prompt)))
+        if name.endswith((".attn1", ".attn2")):
+            module.set_processor(Processor(Layer(name, module, prompt)))
 
 
 @contextmanager

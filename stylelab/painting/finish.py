@@ -27,9 +27,7 @@ def with_colours_of(sources: Tensor, painted: Tensor) -> Tensor:
     return (sources + luma(strokes).lerp(strokes, STROKE_COLOUR)).clamp(0, 1)
 
 
-def finished(
-    paint: Tensor, source: Tensor, crop: Crop, mask: Tensor | None, share: float
-) -> Tensor:
+def finish(paint: Tensor, source: Tensor, crop: Crop, mask: Tensor | None, share: float) -> Tensor:
     """The source, with `share` of the paint laid over its `crop`, wherever the mask allows."""
     picture = crop.of(source)
     painted = resized_to(paint, on_white(picture))

@@ -36,7 +36,7 @@ def test_a_damaged_checkpoint_is_computed_again_once(damage, tmp_path):
         assert computed == expected
 
 
-def test_only_disk_that_this_run_reuses_or_frees_is_credited(tmp_path):
+def test_only_disk_that_this_run_reuses_is_credited(tmp_path):
     ours, other = (Checkpoints(tmp_path / "out.mp4", seed) for seed in (1, 2))
     assert ours.credited_bytes() == 0
     interrupted(ours, IMAGES)
@@ -46,8 +46,7 @@ def test_only_disk_that_this_run_reuses_or_frees_is_credited(tmp_path):
 
     killed = ours.folder / ".stylelab-killed"
     killed.mkdir()
-    (killed / "draft.mp4").write_bytes(bytes(5000))
-    assert ours.credited_bytes() == finished + 5000
+    (killed / "draft").write_bytes(bytes(5000))
     with ours.until_done():
-        assert not killed.exists()
+        assert ours.credited_bytes() == finished
     assert not list(tmp_path.iterdir())
