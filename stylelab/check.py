@@ -14,6 +14,7 @@ from torch import Tensor
 from stylelab import __version__
 from stylelab.api.shuffle import shuffle
 from stylelab.bench.metrics import psnr
+from stylelab.bench.records import environment
 from stylelab.media import images, sheets
 from stylelab.media.files import check_output, writing
 from stylelab.media.pixels import to_pil, to_tensor
@@ -70,9 +71,8 @@ class Checks:
     def alone(self, name: str, **without: Any) -> Finding:
         """Whether one part of SOYO lowers the Gram distance, by the pocket VGG."""
         image = self.pictures[f"{name} alone"] = self.stylise(**without)[0].cpu()
-        network = pocket_vgg(HOST)
         batch = torch.stack([self.pictures["round trip"], image, self.pair[1]])
-        grams = [gram(features) for features in network.features(network(batch))]
+        grams = [gram(features) for features in pocket_vgg(HOST)(batch)]
         before, after, _ = gram_distance(grams, [layer[-1] for layer in grams]).tolist()
         return after < NEARER * before, f"Gram distance goes from {before:.2f} to {after:.2f}"
 
@@ -107,14 +107,10 @@ class Checks:
 
 def machine(device: torch.device) -> str:
     libraries = ", ".join(f"{name} {version(name)}" for name in LIBRARIES)
-    build = f"for CUDA {torch.version.cuda}" if torch.version.cuda else "without CUDA"
-    where = f"{device}; this torch was built {build}"
-    if device.type == "cuda":
-        where = f"{torch.cuda.get_device_name(device)}, {free_bytes(device) / 1e9:.1f} GB free"
-    return (
-        f"stylelab {__version__}, Python {platform.python_version()}, {libraries}\n"
-        f"{platform.platform()}, {free_bytes(HOST) / 1e9:.1f} GB of memory free\nDevice: {where}"
-    )
+    software = f"stylelab {__version__}, Python {platform.python_version()}, {libraries}"
+    system = f"{platform.platform()}, {free_bytes(HOST) / 1e9:.1f} GB of memory free"
+    hardware = f"{environment(device)['hardware']}, {free_bytes(device) / 1e9:.1f} GB free"
+    return f"{software}\n{system}\nDevice: {hardware}; torch's CUDA is {torch.version.cuda}"
 
 
 @torch.no_grad()

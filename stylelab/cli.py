@@ -11,16 +11,7 @@ from typing import Annotated, Any
 import typer
 
 import stylelab
-from stylelab.options import (
-    ON_COMMAND_LINE,
-    BenchOptions,
-    CheckOptions,
-    MorphOptions,
-    Options,
-    PaintOptions,
-    ShuffleOptions,
-    type_of,
-)
+from stylelab import options
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, help="Training-free style transfer.")
 
@@ -30,18 +21,18 @@ Output = Annotated[str, typer.Option(*OUTPUT, help="Where to write. Its ending p
 
 def as_parameter(option: Field) -> Parameter:
     names = OUTPUT if option.name == "output" else ()
-    kind, allowed = type_of(option), option.metadata["allowed"]
+    kind, allowed = options.type_of(option), option.metadata["allowed"]
     choices = "|".join(allowed) if allowed and kind is str else None
     flag = typer.Option(option.default, *names, help=option.metadata["help"], metavar=choices)
     return Parameter(option.name, Parameter.KEYWORD_ONLY, default=flag, annotation=kind)
 
 
-def with_flags(options: type[Options]) -> Callable[[Any], Any]:
-    """Turn a command's `**options` into one flag for each field."""
+def with_flags(kind: type[options.Options]) -> Callable[[Any], Any]:
+    """Turn a command's `**flags` into one flag for each field."""
 
     def decorate(command: Any) -> Any:
         parameters = list(signature(command).parameters.values())[:-1]
-        parameters += map(as_parameter, fields(options))
+        parameters += map(as_parameter, fields(kind))
         command.__signature__ = signature(command).replace(parameters=parameters)
         return command
 
@@ -57,52 +48,52 @@ def demo(output: Annotated[Path, typer.Option(*OUTPUT)] = Path("outputs")) -> No
 
 
 @app.command()
-@with_flags(PaintOptions)
-def paint(photo: str, styles: list[str], output: Output, **options: Any) -> None:
+@with_flags(options.PaintOptions)
+def paint(photo: str, styles: list[str], output: Output, **flags: Any) -> None:
     """Paint PHOTO, or a folder of them, after each of STYLES. For several, -o is a folder."""
-    PaintOptions(**options)
-    result = stylelab.paint(photo, styles, output, **options)
+    options.PaintOptions(**flags)
+    result = stylelab.paint(photo, styles, output, **flags)
     print(output)
     if getattr(result, "skipped", None):
         raise typer.Exit(1)
 
 
 @app.command()
-@with_flags(ShuffleOptions)
-def shuffle(content: str, style: str, output: Output, **options: Any) -> None:
+@with_flags(options.ShuffleOptions)
+def shuffle(content: str, style: str, output: Output, **flags: Any) -> None:
     """Rearrange the pixels of the painting STYLE until they show the photo CONTENT."""
-    ShuffleOptions(**options)  # Refuse a bad value before waiting for torch to load.
-    stylelab.shuffle(content, style, output, **options)
+    options.ShuffleOptions(**flags)  # Refuse a bad value before waiting for torch to load.
+    stylelab.shuffle(content, style, output, **flags)
     print(output)
 
 
 @app.command()
-@with_flags(MorphOptions)
-def morph(source: str, styles: list[str], output: Output, **options: Any) -> None:
+@with_flags(options.MorphOptions)
+def morph(source: str, styles: list[str], output: Output, **flags: Any) -> None:
     """Stylise SOURCE (a video, a folder of frames or a still), passing through STYLES in order.
     The output is a .mp4, a .webm, a .gif or a folder/."""
-    MorphOptions(**options)
-    stylelab.morph(source, styles, output, **options)
+    options.MorphOptions(**flags)
+    stylelab.morph(source, styles, output, **flags)
     print(output)
 
 
 @app.command()
-@with_flags(CheckOptions)
-def check(**options: Any) -> None:
+@with_flags(options.CheckOptions)
+def check(**flags: Any) -> None:
     """Prove that this machine and a model compute what they should."""
     from stylelab.check import run
 
-    if not run(CheckOptions(**options)):
+    if not run(options.CheckOptions(**flags)):
         raise typer.Exit(1)
 
 
 @app.command()
-@with_flags(BenchOptions)
-def bench(table: str, **options: Any) -> None:
+@with_flags(options.BenchOptions)
+def bench(table: str, **flags: Any) -> None:
     """Rerun a paper's TABLE: shuffle for PixelShuffler's, or morph for SOYO's."""
     from stylelab.bench import report, runner
 
-    if results := runner.run(table, **options):
+    if results := runner.run(table, **flags):
         print(report.write(results).read_text(encoding="utf-8"))
 
 
@@ -118,7 +109,7 @@ def spread_times(arguments: list[str]) -> list[str]:
 
 def main(arguments: list[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
-    spelling = ON_COMMAND_LINE.set(True)
+    spelling = options.ON_COMMAND_LINE.set(True)
     try:
         return app(spread_times(arguments) or ["--help"], "stylelab", standalone_mode=False) or 0
     except (OSError, ValueError, MemoryError, FloatingPointError) as error:
@@ -126,6 +117,6 @@ def main(arguments: list[str] | None = None) -> int:
     except typer.TyperException as error:
         message, status = error.format_message(), 2
     finally:
-        ON_COMMAND_LINE.reset(spelling)
+        options.ON_COMMAND_LINE.reset(spelling)
     print("stylelab:", *message.splitlines(), file=sys.stderr)
     return status

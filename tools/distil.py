@@ -57,13 +57,24 @@ def relative_error(ours: Tensor, wanted: Tensor) -> Tensor:
     return (error / (energy + 0.1)).mean()
 
 
+class Student(PocketVgg):
+    """With heads that imitate the principal components of VGG16's features."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.components = torch.nn.ModuleList(torch.nn.Conv2d(w[-1], w[-1], 1) for w in STAGES)
+
+    def features(self, hidden: list[Tensor]) -> list[Tensor]:
+        return [head(x) for head, x in zip(self.components, hidden, strict=True)]
+
+
 def distil(photos: list[Path], output: Path, steps: int) -> None:
     rng, device = Random(0), pick_device()
     torch.manual_seed(0)
     bank = Bank(photos, [], generated=len(photos) // 2 + 1, device=torch.device("cpu"))
-    judge, student = (
+    metric, student = (
         lpips_network("vgg", device),
-        PocketVgg().to(device, memory_format=torch.channels_last),
+        Student().to(device, memory_format=torch.channels_last),
     )
     seen = vgg_features(bank.views(PICTURES, BASIS_VIEWS, SIDE, rng).to(device), LAYERS)
     bases = []
@@ -86,7 +97,7 @@ def distil(photos: list[Path], output: Path, steps: int) -> None:
             texture = gram_distance([*map(gram, ours)], [*map(gram, wanted)]).square().mean()
         errors = [*map(relative_error, ours, wanted)]
         unit, place = F.normalize(teacher[-1].float()), student.places([hidden[-1].float()])
-        theirs = judge.lins[2]((unit[::2] - unit[1::2]).square())
+        theirs = metric.lins[2]((unit[::2] - unit[1::2]).square())
         mine = (place[::2] - place[1::2]).square().sum(1, keepdim=True)
         miss = F.mse_loss(log_distances(mine), log_distances(theirs))
         student.zero_grad()

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from torch import Tensor
 from tqdm import tqdm
@@ -19,8 +19,6 @@ from stylelab.media.images import ImageSource
 from stylelab.media.pixels import to_tensor
 from stylelab.options import PaintOptions
 from stylelab.runtime import console
-
-T = TypeVar("T")
 
 SHEET = "contact_sheet.jpg"
 LONGEST_STEM = 110  # Bytes. Two must fit in one file name.
@@ -42,7 +40,7 @@ class Gallery:
     def _repr_jpeg_(self) -> bytes | None:
         return None if self.sheet is None else images.preview(self.sheet)
 
-    def read(self, reader: Callable[[ImageSource], T], source: ImageSource) -> T | None:
+    def read(self, reader: Callable, source: ImageSource) -> Any:
         """What `reader` makes of a file; or None, and a message that names the file."""
         try:
             return reader(source)

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from torch import Tensor
 from tqdm import tqdm
@@ -27,8 +27,6 @@ from stylelab.shuffling.patch import patch, zoom_of
 from stylelab.shuffling.polish import polish
 from stylelab.shuffling.sort import match_ranks, sort
 
-T = TypeVar("T")
-
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class ShuffleResult(Picture):
@@ -38,7 +36,7 @@ class ShuffleResult(Picture):
     style: Tensor
 
 
-def last(steps: Iterable[T], total: int, chosen: ShuffleOptions) -> T:
+def last(steps: Iterable, total: int, chosen: ShuffleOptions) -> Any:
     hidden = not chosen.progress
     shown = tqdm(steps, chosen.method, total, leave=False, file=console(), disable=hidden)
     return deque(shown, maxlen=1)[0]

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterable, Iterator
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -88,16 +88,14 @@ def run_cases(cases: Iterable[Case], context: Context, folder: Path) -> Iterator
     """Save each case's picture in `folder`, and yield its row."""
     settings, loaded = context.settings, None
     measure = measure_film if settings["table"] == "morph" else measure_picture
-    styles_of = lru_cache(STYLES_KEPT)(
-        partial(Styles, size=settings["size"], device=context.device)
-    )
+    styles_of = lru_cache(STYLES_KEPT)(Styles)
     provenance = {"settings": settings} | environment(context.device)
     for case in cases:
         key, code, entry, pair = case
         if pair.content != loaded:
             context.invert.forget_clips()
             content, loaded = read_content(context, pair.content), pair.content
-        styles = styles_of(pair.styles)
+        styles = styles_of(pair.styles, settings["size"], context.device)
         result, cost = make(case, context, content, styles)
         values = measure(result, content, styles, settings)
         if settings["table"] == "morph" and entry.method:

@@ -19,12 +19,13 @@ class Claim(NamedTuple):
     text: str
     column: str
     method: str
-    others: tuple[str, ...]
+    others: list[str]
 
 
 def claims(table: str) -> list[Claim]:
-    rows = pd.read_csv(DATA / "published" / "claims.csv", index_col="table").loc[table]
-    return [Claim(*row[:3], tuple(row.others.split(";"))) for row in rows.itertuples(index=False)]
+    rows = pd.read_csv(DATA / "published" / "claims.csv", index_col="table")
+    rows["others"] = rows["others"].str.split(";")
+    return [Claim(*row) for row in rows.loc[table].itertuples(index=False)]
 
 
 def find_gap(results: Results, claim: Claim) -> tuple[tuple[float, float] | None, str]:

@@ -54,10 +54,8 @@ def call(function: Callable, context: Context, content: Tensor, styles: Tensor) 
     images = [as_image(frame, function.__name__) for frame in frames]
     shapes = {tuple(image.shape) for image in images}
     if len(images) != len(content) or shapes != {content.shape[1:]}:
-        raise ValueError(
-            f"{function.__name__} returned {len(images)} image(s) of {sorted(shapes)}; "
-            f"it must be {len(content)} of shape {tuple(content.shape[1:])}"
-        )
+        given = f"{function.__name__} returned {len(images)} image(s) of {sorted(shapes)}"
+        raise ValueError(f"{given}; it must be {len(content)} of shape {tuple(content.shape[1:])}")
     return torch.stack(images).to(content.device)
 
 
@@ -121,10 +119,9 @@ def find_results(folder: Path, pairs: list[Pair], frames: int) -> dict[Pair, Pat
                 raise ValueError(f"{files[pair]} and {path.name} are for the same case; move one")
             files[pair] = path
     if missing := [pair.stem() for pair in pairs if pair not in files]:
-        raise FileNotFoundError(
-            f"{folder}: lacks {len(missing)} of {len(pairs)} results, each named like "
-            f"{' or '.join(map(pairs[0].stem, SEPARATORS))}: {', '.join(missing)}"
-        )
+        lack = f"{folder}: lacks {len(missing)} of {len(pairs)} results"
+        forms = " or ".join(map(pairs[0].stem, SEPARATORS))
+        raise FileNotFoundError(f"{lack}, each named like {forms}: {', '.join(missing)}")
     source_frames = cache(frames_in)
     for pair, path in files.items():
         wanted = min(frames, source_frames(pair.content))

@@ -93,10 +93,8 @@ def conclude(cases: list[Case], folder: Path, device: torch.device) -> Results:
     """Read the cases' rows back, and write their FIDs, tables and report."""
     results = Results.open(folder, {case.key for case in cases})
     if len(results.rows) < len(cases):
-        raise ValueError(
-            f"{folder}: some rows are missing; every process must write to this one folder, "
-            "and run the same code with the same weights"
-        )
+        remedy = "every process must write to this one folder, with the same code and weights"
+        raise ValueError(f"{folder}: some rows are missing; {remedy}")
     if results.settings["table"] == "shuffle":
         measuring.record_fids(results, {case.key: case.pair.styles[0] for case in cases}, device)
     report.write(results)

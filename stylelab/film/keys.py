@@ -70,10 +70,6 @@ def views(key: Frame, frames: Sequence[Frame], steps: Sequence[Track]) -> list[V
     return found
 
 
-def unseen_share(last: View, following: View) -> float:
-    return float((last.wrong * following.wrong).mean())
-
-
 def reach(key: Frame, ahead: Sequence[Frame], linear: np.ndarray, advance: float) -> int:
     """How many of the frames ahead the next span may hold, before their motion is looked at."""
     count = 0
@@ -98,7 +94,8 @@ def longest_span(key: Frame, frames: list[Frame]) -> Span:
         *between, next_key = frames[:count]
         onwards = [motion.forward for motion in motions[1:count]]
         of_next = views(next_key, between[::-1], onwards[::-1])[::-1]
-        if all(unseen_share(a, b) <= UNSEEN for a, b in zip(of_last, of_next, strict=False)):
+        unseen = [(a.wrong * b.wrong).mean() for a, b in zip(of_last, of_next, strict=False)]
+        if all(float(share) <= UNSEEN for share in unseen):
             return Span(frames[:count], of_last[:count], of_next)
         count = int(SHORTER * count)
 

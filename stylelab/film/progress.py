@@ -53,17 +53,11 @@ def expected_seconds(film: Film) -> float:
     return in_unet + len(film.clip) * (FLOW_SECONDS + PIXEL_SECONDS * area_of(film.clip.shape))
 
 
-def in_words(seconds: float) -> str:
-    if seconds < 90:
-        return f"{max(5, 5 * round(seconds / 5))} seconds"
-    return f"{round(seconds / 60)} minutes" if seconds < 90 * 60 else f"{seconds / 3600:.1f} hours"
-
-
 def with_progress(film: Film) -> Generator[Tensor, None, None]:
     """The film's frames, after a line that says what is being made, and under a progress bar."""
     backbone, count, (height, width) = film.painter.backbone, len(film.clip), film.clip.shape
     job = f"{count} frames, {width} x {height}, model {backbone.name} on {backbone.device}"
-    print(f"{job}, about {in_words(expected_seconds(film))}", file=console())
+    print(f"{job}, about {tqdm.format_interval(expected_seconds(film))}", file=console())
     before, for_frames = planned_calls(film)
     how = {"bar_format": LAYOUT, "smoothing": SMOOTHING, "leave": False, "file": console()}
     bar = tqdm(total=before + for_frames, **how)

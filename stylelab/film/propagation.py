@@ -1,17 +1,13 @@
 """Propagate each key frame's paint and grain to the next, so strokes stay on what they paint."""
 
-from dataclasses import dataclass
-from functools import cached_property
-
 import torch
 from torch import Generator, Tensor
 
-from stylelab.film.colour_table import colour_table, looked_up
+from stylelab.film.between import Key, backward_warp
 from stylelab.film.flow import below, mismatch
 from stylelab.film.keys import View
-from stylelab.ops.resize import blur, local_mean, resize, shape_of
+from stylelab.ops.resize import blur, resize, shape_of
 from stylelab.ops.statistics import channel_statistics
-from stylelab.ops.warp import resize_field, warp
 from stylelab.painting.grain import grain
 from stylelab.soyo.adain import adain
 
@@ -24,38 +20,7 @@ BRISK = 0.3  # Of a transition. The nearer the style's advance comes to this, th
 NOISE = 4 / 255  # A smaller change in the source is taken for the sensor's.
 STILL = 0.25  # Pixels. A place that has moved less has stood still.
 NEIGHBOURHOOD = 9  # Pixels a side over which stillness is measured.
-FINEST = 3  # Pixels a side within which lies the detail that moving paint softens.
 LAG = 0.02  # Of a transition: how far behind the style a place that stands still may fall.
-
-
-@dataclass(frozen=True)
-class Key:
-    image: Tensor
-    painted: Tensor
-    grains: list[Tensor]  # One for each scale.
-    as_painted: Tensor  # The image, as it was when each place was last painted.
-
-    @cached_property
-    def colours(self) -> Tensor:
-        return colour_table(self.image, self.painted)
-
-    @cached_property
-    def strokes(self) -> Tensor:
-        """All that the painting adds to a change of colours."""
-        return self.painted - looked_up(self.colours, self.image)
-
-    @cached_property
-    def crispness(self) -> Tensor:
-        return finest_detail(self.painted).abs().mean()
-
-
-def finest_detail(image: Tensor) -> Tensor:
-    return image - local_mean(image, FINEST)
-
-
-def backward_warp(image: Tensor, view: View) -> Tensor:
-    """An image of a key frame, moved to where the viewing frame has each thing."""
-    return warp(image, resize_field(view.field, shape_of(image)), "bicubic")
 
 
 def propagated_grain(last: Tensor, view: View, rng: Generator) -> Tensor:

@@ -14,9 +14,9 @@ import torch
 from torch import Tensor
 
 from stylelab.film import even, fades, keys
-from stylelab.film.between import in_betweens
+from stylelab.film.between import Key, in_betweens
 from stylelab.film.frames import Frame, with_motion
-from stylelab.film.propagation import Key, Propagation
+from stylelab.film.propagation import Propagation
 from stylelab.film.resume import Checkpoints, remembered
 from stylelab.film.timeline import Timeline
 from stylelab.media.clips import Clip

@@ -51,10 +51,8 @@ def open_masks(source: Any, clip: Clip, frames: int | None) -> Clip:
         next(masks.frames())  # A damaged picture should be found before the work.
         return replace(masks, still=True)
     if len(masks) != len(clip):
-        raise ValueError(
-            f"{name_of(source)}: the mask has {len(masks)} frames and the clip {len(clip)}; "
-            f"give it one for each, or shorten both with {option_name('frames')}"
-        )
+        counts = f"{name_of(source)}: the mask has {len(masks)} frames and the clip {len(clip)}"
+        raise ValueError(f"{counts}; give it one for each, or cut both by {option_name('frames')}")
     return masks
 
 

@@ -30,9 +30,7 @@ def imagenet_normalised(images: Tensor) -> Tensor:
 
 def require_size(images: Tensor, network: str) -> None:
     if min(images.shape[-2:]) < SMALLEST:
-        raise ValueError(
-            f"{network} needs {SMALLEST} pixels a side; use a larger {option_name('size')}"
-        )
+        raise ValueError(f"{network} needs {SMALLEST} pixels a side; raise {option_name('size')}")
 
 
 def frozen(network: nn.Module, device: torch.device) -> nn.Module:

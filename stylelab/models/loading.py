@@ -74,7 +74,5 @@ def load_backbone(
     except (OSError, ValueError, SafetensorError) as error:
         first_line = str(error).splitlines()[0]
         cause = first_line.split(". ")[0].rstrip(".")
-        raise OSError(
-            f"could not load the model {name} ({cause}); check the name and the connection, "
-            f"or use {option_name('model', 'pocket')}"
-        ) from error
+        remedy = f"check the name and the connection, or use {option_name('model', 'pocket')}"
+        raise OSError(f"could not load the model {name} ({cause}); {remedy}") from error

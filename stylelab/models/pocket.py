@@ -53,7 +53,6 @@ class PocketVgg(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.stages = nn.ModuleList(stage(widths) for widths in STAGES)
-        self.components = nn.ModuleList(nn.Conv2d(w[-1], w[-1], 1) for w in STAGES)
         self.directions = nn.Conv2d(128, 128, 1)
         self.log_scales = nn.Parameter(torch.full((128, 1, 1), -1.0))
 
@@ -66,10 +65,6 @@ class PocketVgg(nn.Module):
             x = layers(x)
             hidden.append(x)
         return hidden
-
-    def features(self, hidden: list[Tensor]) -> list[Tensor]:
-        """Stands in for `vgg_features`, wherever only Gram matrices are wanted."""
-        return [head(x) for head, x in zip(self.components, hidden, strict=True)]
 
     def places(self, hidden: list[Tensor]) -> Tensor:
         """Vectors whose squared distance stands in for LPIPS, place by place."""
@@ -85,6 +80,6 @@ def squared_distance(a: Tensor, b: Tensor) -> Tensor:
 def pocket_vgg(device: torch.device) -> PocketVgg:
     with torch.device("cpu"):
         network = PocketVgg()
-    network.load_state_dict(load_file(WEIGHTS))
+    network.load_state_dict(load_file(WEIGHTS), strict=False)  # It also holds the tool's heads.
     frozen(network, device)
     return network

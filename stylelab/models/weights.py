@@ -7,6 +7,7 @@ import torch
 from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 from torch import Tensor
+from torch.utils.model_zoo import load_url
 
 VARIABLE = "STYLELAB_WEIGHTS"
 HUB = {  # Repository and commit.
@@ -40,9 +41,7 @@ def load_weights(name: str) -> dict[str, Tensor]:
     if (path := local(name)) is None:
         try:
             if name in URLS:
-                return torch.hub.load_state_dict_from_url(
-                    URLS[name], map_location="cpu", check_hash=True, weights_only=True
-                )
+                return load_url(URLS[name], map_location="cpu", check_hash=True, weights_only=True)
             repository, commit = HUB[name]
             file = "art_inception.pth" if name == "inception_art" else "model.safetensors"
             path = Path(hf_hub_download(repository, file, revision=commit))

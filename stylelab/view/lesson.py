@@ -3,7 +3,7 @@
 import gc
 import inspect
 import os
-from typing import TypeVar
+from typing import Any
 
 import matplotlib.pyplot as plt
 import torch
@@ -22,8 +22,6 @@ from stylelab.ops.resize import cover
 from stylelab.options import PAPER, POCKET
 from stylelab.runtime import pick_device
 
-T = TypeVar("T")
-
 POCKET_SIZE = 192  # Small enough for sliders to keep up on a CPU.
 QUICK_SIZE = 64  # For the tests, and the least that every lesson can work with.
 LARGEST_SIZE = 1024
@@ -31,7 +29,7 @@ SIZE_STEP = 16  # Pixels a side of the pocket model's coarsest tokens.
 QUICK_STEPS = 2
 
 
-def quick(usual: T, small: T) -> T:
+def quick(usual: Any, small: Any) -> Any:
     """`usual`, unless STYLELAB_QUICK is set: the tests run every cell, only smaller."""
     return small if os.environ.get("STYLELAB_QUICK", "0") not in ("", "0") else usual
 

@@ -4,7 +4,7 @@ import torch
 
 from stylelab.bench.metrics import psnr, sharpness, warp_error
 from stylelab.film import keys
-from stylelab.film.colour_table import colour_table, looked_up
+from stylelab.film.between import colour_table, looked_up
 from stylelab.film.flow import Track, find_flow, find_motion
 from stylelab.film.frames import Frame, with_motion
 from stylelab.models.gram import gram_distance, grams

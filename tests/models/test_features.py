@@ -68,7 +68,7 @@ def test_the_pocket_vgg_ranks_textures_as_vgg16_does(picture):
     names = ("cat", "coffee", "rocket", "mosaic", "woodcut", "carpet", "samurai", "starry_night")
     images, student = torch.stack([picture(n, 64) for n in names]), pocket_vgg(torch.device("cpu"))
     a, b = torch.combinations(torch.arange(len(names))).T
-    ours = [gram(f) for f in student.features(student(images))]
+    ours = [gram(f) for f in student(images)]
     gaps = [
         gram_distance([g[a] for g in layers], [g[b] for g in layers])
         for layers in (ours, grams(images)[:3])
