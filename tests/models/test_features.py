@@ -8,7 +8,7 @@ import stylelab
 from stylelab.models import weights
 from stylelab.models.features import lpips, vgg_features
 from stylelab.models.gram import gram, gram_distance, grams
-from stylelab.models.pocket import PocketVgg, pocket_vgg, squared_distance
+from stylelab.models.pocket import WEIGHTS, PocketVgg, pocket_vgg, squared_distance
 from tools.distil import distil
 
 
@@ -80,7 +80,8 @@ def test_distilling_writes_weights_that_the_pocket_vgg_loads(tmp_path):
     photos = [stylelab.sample(name) for name in ("cat", "coffee", "mosaic", "woodcut")]
     distil(photos, tmp_path / "vgg.safetensors", 2)
     weights = load_file(tmp_path / "vgg.safetensors")
-    PocketVgg().load_state_dict(weights)
+    assert not PocketVgg().load_state_dict(weights, strict=False).missing_keys
+    assert weights.keys() == load_file(WEIGHTS).keys() >= PocketVgg().state_dict().keys()
     assert all(x.isfinite().all() for x in weights.values())
 
 

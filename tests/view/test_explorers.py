@@ -41,7 +41,7 @@ def test_each_kind_of_control_redraws_a_picture_that_is_no_widget(shown):
         return view.show({str(calls[-1]): torch.zeros(3, 4, 4)})
 
     view.explore(draw, place=torch.rand(3, 8, 8), name=["a", "b", "c"], amount=range(4))
-    _, box, first, _ = shown
+    _, box, first = shown
     pointer, names, slider, _ = box.children
     assert isinstance(names, ipywidgets.Dropdown) and slider.continuous_update
     pointer.children[1].children[11].click()  # The top right corner.
@@ -49,7 +49,7 @@ def test_each_kind_of_control_redraws_a_picture_that_is_no_widget(shown):
     slider.index = 0
     corner = (0.96, 0.04)
     assert calls == [((0.54, 0.54), "b", 3), (corner, "b", 3), (corner, "c", 3), (corner, "c", 0)]
-    assert len({bundle["image/jpeg"] for bundle in [first, *shown[4:]]}) == 4
+    assert len({bundle["image/jpeg"] for bundle in [first, *shown[3:]]}) == 4
 
 
 def test_a_flip_book_holds_the_starting_page_of_each_control(shown, monkeypatch):
