@@ -5,6 +5,7 @@ and may neither read a value back nor make a tensor from Python numbers.
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache
 from warnings import catch_warnings
 
@@ -34,12 +35,10 @@ def graphed(step: Callable[[], None], device: torch.device) -> Iterator[None]:
         torch.cuda.synchronize(device)
         yield
     graph = torch.cuda.CUDAGraph()
-    try:
+    with suppress(RuntimeError):  # A capture runs no kernel, so if it fails the step can go on.
         with torch.cuda.graph(graph, stream=stream):
             step()
         step = graph.replay
-    except RuntimeError:  # Capturing runs no kernel, so the step can go on without a graph.
-        pass
     while True:
         step()
         yield

@@ -124,7 +124,7 @@ class Painter:
             given = [noise for noise in batch.grains if shape_of(noise) == shape]
             noise = given[0] if given else grain(shape, torch.Generator().manual_seed(self.seed))
             images = images + amounts * noise.to(images)
-        painted = self.stylised(images.clamp(0, 1), batch, strength, first=coarser is None)
+        painted = self.stylised(images.clamp_(0, 1), batch, strength, first=coarser is None)
         return without_grid(painted, self.backbone.scale).clamp(0, 1) if amount else painted
 
     def stylised(self, images: Tensor, batch: Batch, strength: float, first: bool) -> Tensor:
