@@ -20,9 +20,9 @@ def numbers_in(source, **how):
     return [round((255 * float(frame.mean()) - 20) / STEP) for frame in frames]
 
 
-def add_picture(box, arrays, codec="libx264", options=None, start=0, **settings):
+def add_picture(container, arrays, codec="libx264", options=None, start=0, **settings):
     """Adds the track, and returns its packets."""
-    stream = box.add_stream(codec, RATE, options or {})
+    stream = container.add_stream(codec, RATE, options or {})
     stream.height, stream.width, _ = arrays[0].shape
     for name, value in settings.items():
         setattr(stream if name == "disposition" else stream.codec_context, name, value)
@@ -34,9 +34,9 @@ def add_picture(box, arrays, codec="libx264", options=None, start=0, **settings)
     return packets + stream.encode(None)
 
 
-def add_tone(box, seconds, hz=440, codec="aac", rate=48_000, layout="mono", start=0, onset=0):
+def add_tone(container, seconds, hz=440, codec="aac", rate=48_000, layout="mono", start=0, onset=0):
     """Adds the track, which is silent for `onset` seconds, and returns its packets."""
-    stream = box.add_stream(codec, rate, layout=layout)
+    stream = container.add_stream(codec, rate, layout=layout)
     t = np.arange(round(seconds * rate)) / rate
     wave = (0.5 * np.sin(2 * np.pi * hz * t) * (t >= onset)).astype(np.float32)
     chunk = av.AudioFrame.from_ndarray(wave[None], "flt", "mono")
@@ -44,16 +44,16 @@ def add_tone(box, seconds, hz=440, codec="aac", rate=48_000, layout="mono", star
     return stream.encode(chunk) + stream.encode(None)
 
 
-def mux(box, packets):
-    box.mux(sorted(packets, key=lambda packet: packet.dts * packet.time_base))
+def mux(container, packets):
+    container.mux(sorted(packets, key=lambda packet: packet.dts * packet.time_base))
 
 
 def record(path, arrays, tone=None, start=0, **picture):
-    with av.open(str(path), "w") as box:
-        packets = add_picture(box, arrays, start=start, **picture)
+    with av.open(str(path), "w") as container:
+        packets = add_picture(container, arrays, start=start, **picture)
         if tone is not None:
-            packets += add_tone(box, **{"seconds": len(arrays) / RATE, "start": start} | tone)
-        mux(box, packets)
+            packets += add_tone(container, **{"seconds": len(arrays) / RATE, "start": start} | tone)
+        mux(container, packets)
     return path
 
 
@@ -65,8 +65,8 @@ def joined(path, *parts):
 def spoil(path, kind, which, filler=b"\xff"):
     """Overwrite a slice of the "video" or "audio" packets in an MP4."""
     data = bytearray(path.read_bytes())
-    with av.open(str(path)) as box:
-        for packet in [packet for packet in box.demux(**{kind: 0}) if packet.size][which]:
+    with av.open(str(path)) as container:
+        for packet in [packet for packet in container.demux(**{kind: 0}) if packet.size][which]:
             data[packet.pos : packet.pos + packet.size] = filler * packet.size
     path.write_bytes(data)
     return path

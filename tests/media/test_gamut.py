@@ -58,11 +58,13 @@ def write_avif(path, levels, primaries, transfer):
 
 
 def write_mp4(path, levels, primaries, transfer):
-    with av.open(str(path), "w") as box:
-        stream = box.add_stream("libx264rgb", 10, {"crf": "0"}, pix_fmt="rgb24")
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("libx264rgb", 10, {"crf": "0"}, pix_fmt="rgb24")
         stream.height, stream.width, _ = levels.shape
         stream.codec_context.color_primaries, stream.codec_context.color_trc = primaries, transfer
-        box.mux(stream.encode(av.VideoFrame.from_ndarray(levels, "rgb24")) + stream.encode(None))
+        container.mux(
+            stream.encode(av.VideoFrame.from_ndarray(levels, "rgb24")) + stream.encode(None)
+        )
 
 
 WRITERS = {".png": write_png, ".heic": write_heic, ".avif": write_avif, ".mp4": write_mp4}

@@ -37,8 +37,8 @@ def pitches(source, ending=".mp4", frames=None):
     """Copy the clip, and give the pitch of the copy's sound in each tenth of a second."""
     clip = open_clip(source, frames=frames)
     out = save_video(clip.frames(), clip, source.with_name(f"out{ending}"))
-    with av.open(str(out)) as box:
-        wave = np.concatenate([chunk.to_ndarray()[0] for chunk in box.decode(audio=0)])
+    with av.open(str(out)) as container:
+        wave = np.concatenate([chunk.to_ndarray()[0] for chunk in container.decode(audio=0)])
     wave = np.pad(wave, (0, 4800 * len(clip)))[: 4800 * len(clip)]
     middles = wave.reshape(-1, 4800)[:, 1200:3600]
     return [20 * int(abs(np.fft.rfft(x)).argmax()) if x.std() > 0.1 else 0 for x in middles]
@@ -69,23 +69,23 @@ def test_an_ordinary_file_is_timed_without_decoding_it(name, codec, options, tmp
     ("name", "codec"), [("x.mp4", "libx264"), ("x.ts", "libx264"), ("x.mkv", "mpeg4")]
 )
 def test_a_clip_cut_between_keyframes_starts_at_the_next_with_its_sound(name, codec, tmp_path):
-    with av.open(str(path := tmp_path / name), "w") as box:
+    with av.open(str(path := tmp_path / name), "w") as container:
         options = NO_REORDERING | {"sc_threshold": "1000000000" if codec == "mpeg4" else "0"}
-        picture = add_picture(box, numbered(range(15)), codec, options)
-        mux(box, picture[2:] + add_tone(box, 1.5, onset=0.7))
+        picture = add_picture(container, numbered(range(15)), codec, options)
+        mux(container, picture[2:] + add_tone(container, 1.5, onset=0.7))
     assert numbers_in(path) == list(range(5, 15))
     assert pitches(path, frames=4) == [0, 0, 440, 440]
 
 
 def test_a_vp8_packet_that_shows_nothing_is_no_frame(tmp_path):
-    with av.open(str(path := tmp_path / "x.webm"), "w") as box:
-        packets = add_picture(box, numbered(TEN), "libvpx")
+    with av.open(str(path := tmp_path / "x.webm"), "w") as container:
+        packets = add_picture(container, numbered(TEN), "libvpx")
         data = bytearray(bytes(packets[4]))
         data[0] &= ~0x10  # RFC 6386's show_frame bit, which a two-pass encoder clears.
         hidden = av.Packet(bytes(data))
         hidden.stream, hidden.time_base = packets[4].stream, packets[4].time_base
         hidden.pts = hidden.dts = packets[5].pts
-        box.mux([*packets[:4], hidden, *packets[5:]])
+        container.mux([*packets[:4], hidden, *packets[5:]])
     assert numbers_in(path) == [0, 1, 2, 3, 5, 6, 7, 8, 9]
     assert open_clip(path).times[3:6] == pytest.approx([0.3, 0.5, 0.6])
 
@@ -93,11 +93,11 @@ def test_a_vp8_packet_that_shows_nothing_is_no_frame(tmp_path):
 @pytest.mark.parametrize("ending", [".mp4", ".webm", ".gif"])
 @pytest.mark.parametrize("stamps", [[0, 1, 2, 2, 2, 5, 6, 7, 8, 8], [0] * 10])
 def test_frames_with_repeated_timestamps_are_all_shown(stamps, ending, tmp_path):
-    with av.open(str(path := tmp_path / "x.mkv"), "w") as box:
-        packets = add_picture(box, numbered(TEN), options=NO_REORDERING)
+    with av.open(str(path := tmp_path / "x.mkv"), "w") as container:
+        packets = add_picture(container, numbered(TEN), options=NO_REORDERING)
         for packet, stamp in zip(packets, stamps, strict=True):
             packet.pts = packet.dts = stamp
-        box.mux(packets)
+        container.mux(packets)
     clip = open_clip(path)
     out = save_video(clip.frames(), clip, tmp_path / f"out{ending}")
     assert numbers_in(out) == TEN
@@ -170,10 +170,10 @@ def test_a_broadcast_that_stops_inside_a_frame_ends_on_a_whole_one(tmp_path):
 
 
 def test_a_slow_broadcast_is_not_taken_for_several(tmp_path):
-    with av.open(str(path := tmp_path / "x.ts"), "w") as box:
-        for packet in add_picture(box, numbered([0] * 10)):
+    with av.open(str(path := tmp_path / "x.ts"), "w") as container:
+        for packet in add_picture(container, numbered([0] * 10)):
             packet.pts, packet.dts = 40 * packet.pts, 40 * packet.dts
-            box.mux(packet)
+            container.mux(packet)
     assert open_clip(path).times[:-1] == pytest.approx(range(0, 40, 4))
 
 
@@ -196,21 +196,21 @@ def test_what_a_format_cannot_hold_is_refused_first(ending, change, cause, tmp_p
 
 
 def test_the_default_tracks_are_taken(tmp_path):
-    with av.open(str(path := tmp_path / "x.mkv"), "w") as box:
-        packets = add_picture(box, numbered([20] * 10, (96, 128)))
-        packets += add_picture(box, numbered(TEN), disposition=Disposition.default)
-        packets += add_tone(box, 1, 440) + add_tone(box, 1, 1000)
-        box.streams.audio[1].disposition = Disposition.default
-        mux(box, packets)
+    with av.open(str(path := tmp_path / "x.mkv"), "w") as container:
+        packets = add_picture(container, numbered([20] * 10, (96, 128)))
+        packets += add_picture(container, numbered(TEN), disposition=Disposition.default)
+        packets += add_tone(container, 1, 440) + add_tone(container, 1, 1000)
+        container.streams.audio[1].disposition = Disposition.default
+        mux(container, packets)
     assert numbers_in(path) == TEN
     assert pitches(path) == [1000] * 10
 
 
 @pytest.mark.parametrize("name", ["x.mkv", "x.mov"])
 def test_a_thumbnail_track_is_passed_over(name, tmp_path):
-    with av.open(str(path := tmp_path / name), "w") as box:
-        thumbnail = add_picture(box, numbered([20], (96, 128)), "mjpeg", pix_fmt="yuvj420p")
-        mux(box, thumbnail + add_picture(box, numbered(TEN)))
+    with av.open(str(path := tmp_path / name), "w") as container:
+        thumbnail = add_picture(container, numbered([20], (96, 128)), "mjpeg", pix_fmt="yuvj420p")
+        mux(container, thumbnail + add_picture(container, numbered(TEN)))
     assert numbers_in(path) == TEN
     assert numbers_in(path, frames=6) == TEN[:6]
 

@@ -25,16 +25,16 @@ def film(
 ):
     """Write a video, converting to 10-bit YUV by the standards' formulas."""
     muxing = {"movflags": "+faststart"} if path.suffix in (".mp4", ".mov") else {}
-    with av.open(str(path), "w", container_options=muxing) as box:
-        box.metadata["location"] = "+51.5000-000.1200/"
-        stream = box.add_stream("libx264", 12, {"crf": "4"}, time_base=Fraction(1, 1200))
+    with av.open(str(path), "w", container_options=muxing) as container:
+        container.metadata["location"] = "+51.5000-000.1200/"
+        stream = container.add_stream("libx264", 12, {"crf": "4"}, time_base=Fraction(1, 1200))
         stream.height, stream.width, stream.pix_fmt = *frames.shape[2:], "yuv444p10le"
         tags = stream.codec_context
         tags.colorspace, tags.color_range, tags.color_trc = space, 1 + full, trc
         tags.sample_aspect_ratio = Fraction(pixel)
         if turn:
             stream.set_display_rotation(*turn)
-        audio = sound and box.add_stream(sound, 48_000, layout="mono")
+        audio = sound and container.add_stream(sound, 48_000, layout="mono")
         for i, (r, g, b) in enumerate(frames):
             kr, kb = LUMA[space]
             y = kr * r + (1 - kr - kb) * g + kb * b
@@ -48,14 +48,14 @@ def film(
                 rows[:, : stream.width] = values.round().clamp(0, 1023).numpy()
             frame.pts = round(1200 * (start + (times[i] if times else i / 12)))
             frame.time_base = Fraction(1, 1200)
-            box.mux(stream.encode(frame))
-        box.mux(stream.encode(None))
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode(None))
         if audio:  # Silence, then a tone from half a second after the first frame.
             t = np.arange(int(48_000 * (1 + start))) / 48_000
             wave = (0.5 * np.sin(2 * np.pi * 440 * t) * (t > start + 0.5)).astype(np.float32)
             chunk = av.AudioFrame.from_ndarray(wave[None], "flt", "mono")
             chunk.sample_rate, chunk.pts = 48_000, 0
-            box.mux(audio.encode(chunk) + audio.encode(None))
+            container.mux(audio.encode(chunk) + audio.encode(None))
     return path
 
 
@@ -96,8 +96,11 @@ def test_mirroring(frames, tmp_path):
 def test_wide_pixels_are_made_square_and_nearly_square_ones_keep_their_tag(frames, tmp_path):
     assert error(film(tmp_path / "x.mp4", resize(frames, (48, 48)), pixel="4/3"), frames) < 3
     clip = open_clip(film(tmp_path / "pal.mp4", frames, pixel="16/15"))
-    with av.open(str(save_video(clip.frames(), clip, tmp_path / "out.mp4"))) as box:
-        assert (box.streams[0].width, box.streams[0].sample_aspect_ratio) == (64, Fraction(16, 15))
+    with av.open(str(save_video(clip.frames(), clip, tmp_path / "out.mp4"))) as container:
+        assert (container.streams[0].width, container.streams[0].sample_aspect_ratio) == (
+            64,
+            Fraction(16, 15),
+        )
 
 
 @pytest.mark.parametrize(("trc", "white", "grey"), [(16, 0.58, 0.38), (18, 0.75, 0.38)])
@@ -131,10 +134,10 @@ def test_outputs_round_trip_with_variable_timing(ending, frames, tmp_path):
 )
 def test_sound_stays_in_step(sound, start, ending, frames, tmp_path):
     clip = open_clip(film(tmp_path / "in.mkv", frames, sound=sound, start=start), frames=9)
-    with av.open(str(save_video(clip.frames(), clip, tmp_path / f"out{ending}"))) as box:
+    with av.open(str(save_video(clip.frames(), clip, tmp_path / f"out{ending}"))) as container:
         loud = [
             chunk.time + i / chunk.sample_rate
-            for chunk in box.decode(audio=0)
+            for chunk in container.decode(audio=0)
             for i in np.flatnonzero(abs(chunk.to_ndarray()[0]) > 0.1)
         ]
     assert (loud[0], loud[-1]) == pytest.approx((0.5, 0.75), abs=0.025)
@@ -143,11 +146,11 @@ def test_sound_stays_in_step(sound, start, ending, frames, tmp_path):
 def test_mp4_plays_in_browsers_and_carries_no_location(frames, tmp_path):
     source = film(tmp_path / "in.mov", frames[:1, :, :47, :63])
     stylelab.morph(source, frames[0], out := tmp_path / "out.mp4", model="pocket")
-    with av.open(str(out)) as box:
-        codec = box.streams.video[0].codec_context
+    with av.open(str(out)) as container:
+        codec = container.streams.video[0].codec_context
         assert (codec.name, codec.pix_fmt, codec.width, codec.height) == ("h264", "yuv420p", 64, 48)
         assert (codec.colorspace, codec.color_primaries, codec.color_trc) == (1, 1, 1)
-        assert "location" not in box.metadata
+        assert "location" not in container.metadata
     assert out.read_bytes().index(b"moov") < out.read_bytes().index(b"mdat")
 
 

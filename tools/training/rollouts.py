@@ -26,7 +26,7 @@ USUAL_STRENGTH = 0.5  # The paper's injection.
 # With one-hot weights, blending keys gives each frame its own style for the cost of one attention.
 RECIPE = Recipe(cross_frame=False)
 STRENGTH_SHARES = (0.06, 0.49, 0.45)  # Runs at strength 0, at the usual one, and at another.
-OTHER_STRENGTH = (0.25, 1.15)  # Clipped at 1, so that the end of the dial is well practised.
+OTHER_STRENGTH = (0.25, 1.15)  # Clipped at 1, so that the top of the range is well practised.
 VARIED = 0.5  # The share of runs with uneven timesteps, and the share with another t_A.
 STRETCH = (0.85, 1.15)  # Of the distance between timesteps.
 OTHER_ADAIN_UNTIL = (2, 450)  # The range of that other t_A.

@@ -43,7 +43,7 @@ NOISE_BIAS = 0.85  # Below 1, noisier timesteps are denoised a little more often
 SLICED = {"1_2": (5, 24), "2_2": (3, 48), "3_3": (1, 64), "4_3": (1, 128)}  # Stride and slices.
 MATCHED = {"2_2": (3, 2), "3_3": (2, 1), "4_3": (1, 1)}  # The result's stride and the painting's.
 LAYOUT_WEIGHTS = {"3_3": 0.4, "4_3": 1}
-DIAL = 5  # Halvings of the layout term from strength 0 to 1: this is what trains the strength.
+HALVINGS = 5  # Of the layout term, from strength 0 to 1: this is what trains the strength.
 CONTRAST_FLOOR = 0.03  # Added to a painting's contrast before dividing by it.
 AIMED_HEAD = 0  # The other head is free to look where it likes.
 ROOT_FLOOR = 1e-5  # A square root has no gradient at zero.
@@ -119,7 +119,7 @@ def content_terms(results: Seen, subjects: Seen, batch: Batch, strength: float) 
         weight * distances.layout(results.features[layer], subjects.features[layer]).mean()
         for layer, weight in LAYOUT_WEIGHTS.items()
     ]
-    fidelity = 2 ** (DIAL * (USUAL_STRENGTH - strength))
+    fidelity = 2 ** (HALVINGS * (USUAL_STRENGTH - strength))
     return {
         "layout": fidelity * torch.stack(layouts).sum(),
         "light": fidelity**0.5 * distances.light(results.images, subjects.images).mean(),
