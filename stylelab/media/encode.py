@@ -37,7 +37,7 @@ GIF_SHORTEST = 2  # Hundredths of a second. Browsers slow shorter delays to a te
 
 def lookup(values: list[int], first: int = 0) -> str:
     """FFmpeg's expression for `values[N]`, where N is a frame's number: a binary search."""
-    steps = set(np.diff(values)) or {0}
+    steps = set(np.diff(values).tolist()) or {0}
     if len(steps) == 1:  # An even run needs no search.
         return f"{values[0]}+(N-{first})*{steps.pop()}"
     half = len(values) // 2
