@@ -4,6 +4,7 @@ from hypothesis import settings
 
 import stylelab
 from stylelab.ops.resize import cover
+from stylelab.soyo import pipeline
 
 settings.register_profile("quick", max_examples=15, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -26,6 +27,25 @@ def picture():
 def pocket():
     """The one that `morph` would get now, which the loader may have made anew."""
     return stylelab.load_backbone("pocket", "cpu", "float32")
+
+
+@pytest.fixture
+def interrupt_at(monkeypatch):
+    """Makes that call of `stylise` raise as Ctrl-C does, and lists what `note` sees at each."""
+
+    def arrange(number, note=lambda: None):
+        calls, stylise = [], pipeline.stylise
+
+        def interrupted(*arguments, **controls):
+            calls.append(note())
+            if len(calls) == number:
+                raise KeyboardInterrupt
+            return stylise(*arguments, **controls)
+
+        monkeypatch.setattr(pipeline, "stylise", interrupted)
+        return calls
+
+    return arrange
 
 
 @pytest.fixture(scope="session")

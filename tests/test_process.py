@@ -11,7 +11,6 @@ import torch
 import stylelab
 from stylelab.media.clips import open_clip
 from stylelab.media.encode import save_video
-from stylelab.soyo import pipeline
 
 
 def test_calls_from_several_threads_equal_the_same_calls_in_turn(picture):
@@ -53,20 +52,12 @@ def test_deform_leaves_no_warnings_filter_behind(picture):
 
 
 @pytest.mark.parametrize("how", [{}, {"pacing": "asdm"}, {"progress": True, "steady": False}])
-def test_no_ffmpeg_outlives_an_interrupted_morph(how, picture, tmp_path, monkeypatch):
+def test_no_ffmpeg_outlives_an_interrupted_morph(how, picture, tmp_path, interrupt_at):
     """A notebook keeps the last error, and with it every local variable on the way."""
-    calls, stylise = [], pipeline.stylise
-
-    def interrupted(*arguments, **controls):
-        calls.append(len(psutil.Process().children()))
-        if len(calls) == 4:
-            raise KeyboardInterrupt
-        return stylise(*arguments, **controls)
-
     frames = torch.rand(1, 3, 128, 128).expand(150, -1, -1, -1)
     clip = save_video(frames, open_clip(frames), tmp_path / "in.mp4")
     styles, before = [picture("mosaic"), picture("woodcut")], psutil.Process().children()
-    monkeypatch.setattr(pipeline, "stylise", interrupted)
+    calls = interrupt_at(4, lambda: len(psutil.Process().children()))
     with pytest.raises(KeyboardInterrupt) as kept:
         stylelab.morph(clip, styles, tmp_path / "out.mp4", mask=clip, **{"progress": False} | how)
     assert kept.traceback and calls[-1] > len(before) and psutil.Process().children() == before

@@ -19,7 +19,7 @@ from stylelab.film.stream import Film, working_shape
 from stylelab.film.timeline import linear_positions, unpaced
 from stylelab.media import images
 from stylelab.media.clips import FPS, Clip, ClipSource, even_times, open_clip
-from stylelab.media.encode import KINDS, check_encodable, save_video
+from stylelab.media.encode import KINDS, save_video
 from stylelab.media.files import PathLike, check_output
 from stylelab.media.images import ImageSource
 from stylelab.media.masks import open_masks
@@ -62,9 +62,11 @@ def frame_shape(clip: Clip, chosen: MorphOptions, at_most: int) -> Shape:
 
 def choose_model(shape: Shape, chosen: MorphOptions) -> PathLike:
     """`auto` is pocket, except for the paper's method on a card with room for the paper's model."""
-    device = pick_device(chosen.device)
-    if chosen.model != "auto" or chosen.preset != "paper" or device.type != "cuda":
+    if chosen.model != "auto":
         return chosen.model
+    device = pick_device(chosen.device)
+    if chosen.preset != "paper" or device.type != "cuda":
+        return "pocket"
     dtype, steps = dtype_of(chosen.precision, device), chosen.steps or PAPER.steps
     weights = SD15_BYTES * dtype.itemsize / torch.float16.itemsize
     # What torch holds already may be this very model, from a last call.
@@ -139,7 +141,6 @@ def morph(
             kept = list(frames)
             clip = replace(film.clip, read=lambda _: map(from_levels, kept))
         else:
-            check_encodable(film.clip, output)
             with resumable(film, path).until_done():
                 save_video(map(from_levels, frames), film.clip, output, chosen.force)
             clip = open_clip(output, frames=len(film.clip))

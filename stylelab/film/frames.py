@@ -38,7 +38,8 @@ def motion_between(image: Tensor, last: Tensor) -> Motion | None:
     """The flow each way, or None at a cut. Exposures are matched first, in case of a fade."""
     if image.equal(last):  # A still need not be searched.
         nowhere = torch.zeros_like(image[:2])
-        return Motion(track(nowhere, nowhere), track(nowhere, nowhere))
+        standing = track(nowhere, nowhere)
+        return Motion(standing, standing)
     contrast = image.std(correction=0)
     gain = (contrast + NOISE) / (last.std(correction=0) + NOISE)
     last = (last - last.mean()) * gain.clamp(1 / STEEPEST, STEEPEST) + image.mean()

@@ -32,7 +32,8 @@ def planned_calls(film: Film) -> tuple[float, float]:
     """About how many images will pass through the UNet before the first frame, and after."""
     recipe, transitions = film.recipe, len(film.timeline.transitions())
     up = 0 if recipe.single_step else recipe.steps
-    frame_up, before = 0 if film.clip.still else up, up * len(film.painter.paintings)
+    frame_up = 0 if film.clip.still else up
+    before = up * len(film.painter.paintings)
     if recipe.pacing == "even":
         before += transitions * even.PROBES * min(recipe.steps, even.PROBE_STEPS)
     if recipe.pacing == "asdm" and transitions:
@@ -55,7 +56,8 @@ def expected_seconds(film: Film) -> float:
 
 def with_progress(film: Film) -> Generator[Tensor, None, None]:
     """The film's frames, after a line that says what is being made, and under a progress bar."""
-    backbone, count, (height, width) = film.painter.backbone, len(film.clip), film.clip.shape
+    backbone, count = film.painter.backbone, len(film.clip)
+    height, width = film.clip.shape
     job = f"{count} frames, {width} x {height}, model {backbone.name} on {backbone.device}"
     print(f"{job}, about {tqdm.format_interval(expected_seconds(film))}", file=console())
     before, for_frames = planned_calls(film)

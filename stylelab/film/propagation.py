@@ -41,7 +41,8 @@ class Propagation:
 
     def with_strokes(self) -> list[Tensor]:
         """Each scale's grain, with the old strokes in it for the new ones to grow along."""
-        change, grains = self.painted - backward_warp(self.last.image, self.view), []
+        change = self.painted - backward_warp(self.last.image, self.view)
+        grains = []
         for noise in self.grains:
             resized = resize(change, shape_of(noise))
             strokes = resized - blur(resized, STROKE_WIDTH)

@@ -34,15 +34,15 @@ def kind_of(output: PathLike) -> str:
 
 
 @contextmanager
-def scratch_for(path: Path, parent: Path) -> Iterator[Path]:
-    """A hidden folder in `parent`, named after `path` and this process. Killed runs' are removed.
+def scratch_for(path: Path) -> Iterator[Path]:
+    """A hidden folder beside `path`, named after it and this process. Killed runs' are removed.
     On Windows `tempfile` retries for hours where it may not write, and makes private files."""
     prefix = f"{DRAFT}{zlib.crc32(os.fsencode(path.name)):08x}"
-    for folder in parent.glob(f"{prefix}-*-*"):
+    for folder in path.parent.glob(f"{prefix}-*-*"):
         owner = int(folder.name.split("-")[-2])
         if owner == os.getpid() or not psutil.pid_exists(owner):  # Containers reuse one number.
             shutil.rmtree(folder, ignore_errors=True)
-    folder = parent / f"{prefix}-{os.getpid()}-{os.urandom(4).hex()}"
+    folder = path.parent / f"{prefix}-{os.getpid()}-{os.urandom(4).hex()}"
     folder.mkdir()
     try:
         yield folder
@@ -69,7 +69,7 @@ def check_output(
             raise FileExistsError(f"{path}: already exists; pass {flag} to replace it")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with scratch_for(path, path.parent) as scratch:
+        with scratch_for(path) as scratch:
             (scratch / "trial").touch()
     except OSError as error:
         raise OSError(f"{path}: cannot be written ({error.strerror}); choose another") from error
@@ -80,7 +80,7 @@ def check_output(
 def writing(path: Path, force: bool) -> Iterator[Path]:
     """A draft file or folder, beside `path`, that takes its name once whole."""
     path = path.resolve()
-    with scratch_for(path, path.parent) as scratch:
+    with scratch_for(path) as scratch:
         draft = Path(scratch, "draft" + path.suffix)
         try:
             yield draft

@@ -1,7 +1,6 @@
 """Fit a diffusion model's work into memory: estimate what it holds, and cut a clip into windows."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import torch
 
@@ -11,19 +10,14 @@ from stylelab.runtime import HOST, free_bytes, require_memory
 STYLES = 2  # Whose records are held beside a window's.
 
 
-class Window(NamedTuple):
-    """A run of frames computed together. Those at its edges are only there as neighbours."""
-
-    span: slice  # Of the clip.
-    kept: slice  # Of the span.
-
-
-def windows(count: int, size: int, overlap: int) -> list[Window]:
+def windows(count: int, size: int, overlap: int) -> list[tuple[slice, slice]]:
+    """Each window's span of the clip, and the part of that span which is kept. The rest is only
+    there as neighbours."""
     found = []
     for start in range(0, count, size):
         span = slice(max(0, start - overlap), min(count, start + size + overlap))
         borrowed = start - span.start
-        found.append(Window(span, slice(borrowed, borrowed + size)))
+        found.append((span, slice(borrowed, borrowed + size)))
     return found
 
 

@@ -28,10 +28,10 @@ class InversionCache:
 
     def invert(self, images: Tensor, attention: Policy = own_frame, keep: bool = True) -> Inversion:
         """Invert under the recipe. With `keep`, record the features that injection needs."""
-        recipe, layers = self.recipe, self.recipe.injected if keep else 0
+        recipe = self.recipe
         timesteps = self.backbone.schedule.timesteps(recipe.steps, recipe.skip_first)
         invert = ddim.record_features if recipe.single_step else self.shared or ddim.invert
-        return invert(self.backbone, images, timesteps, attention, layers)
+        return invert(self.backbone, images, timesteps, attention, recipe.injected if keep else 0)
 
     def of_frames(self, images: Tensor, attention: Policy, keep: bool) -> Inversion:
         if self.frames is None or not self.frames.images.equal(images):

@@ -51,6 +51,7 @@ class Painter:
     def __post_init__(self) -> None:
         self.brush = BRUSHES[self.recipe.brush] if self.recipe.brush else Brush(sides=())
         self.drawn = [drawings.drawn(p) if self.recipe.brush else 0.0 for p in self.paintings]
+        self.papers = torch.stack([drawings.paper_colour(p) for p in self.paintings])
         shown = list(map(drawings.inked_part, self.paintings, self.drawn))
         self.cache = InversionCache(self.backbone, self.recipe, shown, self.shared)
 
@@ -91,8 +92,7 @@ class Painter:
         for resolution in finer:
             painted = self.one_scale(batch, resolution, strength, painted)
         if (drawn := self.drawn_share(batch)).any():
-            papers = torch.stack([drawings.paper_colour(painting) for painting in self.paintings])
-            on_paper = drawings.without_washes(painted, mix(batch.weights, papers).to(painted))
+            on_paper = drawings.without_washes(painted, mix(batch.weights, self.papers).to(painted))
             painted = painted.lerp(on_paper, drawn)
         is_larger = area_of(shape) > area_of(shape_of(painted))
         if is_larger and recipe.single_step and not batch.stop_after:

@@ -51,9 +51,10 @@ def new_network(seed: int, device: torch.device) -> nn.Module:
 
 
 def descent(
-    content: Tensor, style: Tensor, loss: str | Loss, feedback: bool, seed: int, total: int
+    content: Tensor, style: Tensor, loss: str | Loss, feedback: bool, seed: int, steps: int | None
 ) -> Iterator[Step]:
-    """`total` steps of Adam. Each updates the same tensors, as a CUDA graph requires."""
+    """The steps of Adam. Each updates the same tensors, as a CUDA graph requires."""
+    total = DEFORM_STEPS if steps is None else steps
     device = content.device
     as_graph = has_graphs(device) and not callable(loss)  # A caller's own loss may do anything.
     with LOCK:  # Making a network draws on the random numbers that all threads share.
@@ -78,11 +79,17 @@ def descent(
         field.copy_(compose(field, move.detach()) if feedback else move.detach())
 
     advance = partial(next, graphed(step, device)) if as_graph else step
+    losses = torch.zeros(total, device=device)
     for number in range(1, total + 1):
         advance()
-        if number % PATIENCE == 0 or number == total:
-            finite(get_total_norm(network.parameters()), "check the loss and its gradient")
+        losses[number - 1] = value
+        time_to_check = number % PATIENCE == 0 or number == total
+        if time_to_check:
+            finite(losses, "check the loss")
+            finite(get_total_norm(network.parameters()), "check the loss's gradient")
         yield Step(number, value.clone(), image.clone(), field.clone())
+        if time_to_check and steps is None and converged(losses[:number]):
+            return
 
 
 def deform(
@@ -102,13 +109,4 @@ def deform(
         raise ValueError("content and style must have one shape; crop the style with `cover`")
     if steps is not None and steps < 0:
         raise ValueError(f"`steps` cannot be negative, and is {steps}")
-    total = DEFORM_STEPS if steps is None else steps
-    losses = torch.zeros(total, device=content.device)
-    for step in descent(content, style, loss, feedback, seed, total):
-        losses[step.number - 1] = step.value
-        time_to_check = step.number % PATIENCE == 0 or step.number == total
-        if time_to_check:
-            finite(losses, "check the loss")
-        yield step
-        if time_to_check and steps is None and converged(losses[: step.number]):
-            return
+    yield from descent(content, style, loss, feedback, seed, steps)

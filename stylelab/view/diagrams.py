@@ -38,13 +38,14 @@ def diagram(boxes: Mapping[str, tuple[float, float]], arrows: Sequence[str], tit
 def blocks(backbone: Backbone, half: str) -> Iterator[tuple[int, str]]:
     """For each block of the encoder or decoder: how often the latent was halved, and its kind."""
     levels, injected = getattr(backbone.unet, half), last_decoder_layers(backbone.unet)
+    attending = self_attention_layers(backbone.unet)
     for number, level in enumerate(levels):
         depth = number if half == "down_blocks" else len(levels) - 1 - number
         if half == "down_blocks":  # The first convolution, or the one that halves.
             yield depth, PLAIN
         for index in range(len(level.resnets)):
             name = f"{half}.{number}.attentions.{index}.transformer_blocks.0.attn1"
-            kind = ATTENDING if name in self_attention_layers(backbone.unet) else PLAIN
+            kind = ATTENDING if name in attending else PLAIN
             yield depth, INJECTED if name in injected else kind
 
 

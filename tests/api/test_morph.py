@@ -195,18 +195,10 @@ def test_morph_keeps_colours_and_takes_a_brush(picture):
 
 
 def test_a_job_resumes_on_a_disk_with_room_only_for_what_is_left(
-    clip, styles, tmp_path, monkeypatch
+    clip, styles, tmp_path, monkeypatch, interrupt_at
 ):
     out, how = tmp_path / "out.mp4", {"steady": False, "window": 3}
-    calls, stylise = [], pipeline.stylise
-
-    def interrupted(*arguments, **controls):
-        calls.append(1)
-        if len(calls) == 3:
-            raise KeyboardInterrupt
-        return stylise(*arguments, **controls)
-
-    monkeypatch.setattr(pipeline, "stylise", interrupted)
+    interrupt_at(3)
     with pytest.raises(KeyboardInterrupt):
         morph(clip, styles[0], out, **how)
     six_frames = SimpleNamespace(free=6 * 36 * 64 * DISK_BYTES)
@@ -244,20 +236,13 @@ def test_gamma_is_honoured_at_every_scale(side, brush, picture, styles, monkeypa
 
 @pytest.mark.parametrize("change", ["nothing", "a weight", "the schedule", "the version"])
 def test_resuming_knows_the_whole_model_and_the_version(
-    change, released_backbone, clip, styles, tmp_path, monkeypatch
+    change, released_backbone, clip, styles, tmp_path, monkeypatch, interrupt_at
 ):
-    model, calls, stylise = shutil.copytree(released_backbone, tmp_path / "m"), [], pipeline.stylise
+    model = shutil.copytree(released_backbone, tmp_path / "m")
     job = partial(
         morph, clip[:3], styles[0], tmp_path / "o.gif", model=model, steady=False, window=1
     )
-
-    def interrupted_once(*arguments, **controls):
-        calls.append(1)
-        if len(calls) == 3:
-            raise KeyboardInterrupt
-        return stylise(*arguments, **controls)
-
-    monkeypatch.setattr(pipeline, "stylise", interrupted_once)
+    calls = interrupt_at(3)
     with pytest.raises(KeyboardInterrupt):
         job()
     if change == "a weight":

@@ -101,8 +101,7 @@ def test_auto_is_pocket_but_for_the_paper_on_a_card_with_room(
     monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
     monkeypatch.setattr(torch.cuda, "memory_allocated", lambda _: 0)
     monkeypatch.setattr(memory, "free_bytes", lambda device: free[device.type])
-    name = choose_model((512, 910), MorphOptions(**how))
-    assert {"auto": "pocket"}.get(name, name) == expected
+    assert choose_model((512, 910), MorphOptions(**how)) == expected
 
 
 @pytest.fixture

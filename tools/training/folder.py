@@ -57,7 +57,7 @@ def prepare(folder: Path) -> None:
     """Fail now, and not at the first checkpoint, if the folder cannot be written."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with scratch_for(folder, folder) as scratch:
+        with scratch_for(folder / CHECKPOINT) as scratch:
             (scratch / "trial").touch()
     except OSError as error:
         raise OSError(f"{folder}: cannot be written ({error.strerror}); choose another") from error

@@ -9,8 +9,8 @@ from PIL import Image
 
 import stylelab
 from stylelab.models.hooks import own_frame
-from stylelab.soyo.ddim import invert
-from stylelab.soyo.pipeline import stylise
+from stylelab.soyo import pipeline
+from stylelab.soyo.ddim import invert, sample
 from tools.training import terms
 from tools.training.bank import OWN_STYLE, Bank
 from tools.training.batches import MIDDLE, draw_batch
@@ -66,11 +66,11 @@ def test_a_replayed_step_is_the_pipelines_own(pocket, batch, monkeypatch):
     timesteps, recipe = [334, 667], replace(RECIPE, strength=0.7)
     frame = invert(pocket, batch.sources[3:], timesteps)
     style = invert(pocket, batch.styles[1:], timesteps)
-    for count, state in enumerate(roll_out(pocket, batch, recipe, timesteps), 1):
-        how = {"stop_after": count, "strength": recipe.strength}
-        expected = stylise(pocket, frame, [style], torch.ones(1, 1), own_frame, **how)
-        replayed = pocket.decode(replay(pocket, state).step.clean[3:])
-        torch.testing.assert_close(replayed, expected, atol=1e-3, rtol=0)
+    monkeypatch.setattr(pipeline, "generate", lambda *given: sample(*given[:-1]))  # Every step.
+    steps = pipeline.stylise(pocket, frame, [style], torch.ones(1, 1), own_frame, strength=0.7)
+    for state, step in zip(roll_out(pocket, batch, recipe, timesteps), steps, strict=True):
+        replayed = replay(pocket, state).step
+        torch.testing.assert_close(replayed.latent[3:], step.latent, atol=1e-3, rtol=0)
 
 
 def test_denoising_is_the_error_in_diffusers_velocity(pocket, batch):
