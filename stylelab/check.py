@@ -1,12 +1,14 @@
 """`stylelab check`: prove that this machine, with this model, computes what it should."""
 
 import platform
+from collections import Counter
 from collections.abc import Callable
 from functools import cached_property, partial
 from importlib.metadata import version
 from math import inf
 from pathlib import Path
 from typing import Any
+from warnings import catch_warnings
 
 import torch
 from torch import Tensor
@@ -15,6 +17,7 @@ from stylelab import __version__
 from stylelab.api.shuffle import shuffle
 from stylelab.bench.metrics import psnr
 from stylelab.bench.records import environment
+from stylelab.limits import free_bytes
 from stylelab.media import images, sheets
 from stylelab.media.files import check_output, writing
 from stylelab.media.pixels import to_pil, to_tensor
@@ -23,21 +26,25 @@ from stylelab.models.backbone import Backbone
 from stylelab.models.gram import gram, gram_distance
 from stylelab.models.loading import load_backbone
 from stylelab.models.pocket import pocket_vgg
+from stylelab.ops.graphs import has_graphs
 from stylelab.ops.resize import cover
 from stylelab.options import PAPER, POCKET, CheckOptions
+from stylelab.pixelshuffler.deform import deform
 from stylelab.pixelshuffler.information import mutual_information
-from stylelab.runtime import HOST, free_bytes, pick_device
+from stylelab.runtime import HOST, pick_device
 from stylelab.soyo.ddim import invert
 from stylelab.soyo.pipeline import stylise
 
-Finding = tuple[bool, str]  # Whether a check passed, and what it measured.
+Finding = tuple[bool | None, str]  # Whether a check passed, or None if it cannot run here; and why.
+VERDICTS = {True: "pass", False: "FAIL", None: "skipped"}
 
 LIBRARIES = ("torch", "diffusers", "transformers", "imageio-ffmpeg", "pillow")
 CPU_SIZE, CPU_STEPS = 256, 10  # With no GPU. With one, the model's own size and the paper's steps.
 SMALL, FEW_STEPS = 128, 4  # For the pictures that are made on both the device and the CPU.
-DEFORM_STEPS = 60  # Enough to pass from warming up to replaying a graph.
+DEFORM_STEPS = 60
+GRAPH_STEPS = 8  # Past the warm-up, but before rounding has sent two runs apart.
 POCKET_ROUND_TRIP, OTHER_ROUND_TRIP = 27, 20  # Decibels. A VAE alone loses much of the difference.
-AGREEMENT = 30  # Decibels between a device's picture and the CPU's in float32.
+AGREEMENT = 30  # Decibels between two ways of making one picture.
 NEARER = 0.95  # A part must bring the distance to the painting under this share of what it was.
 NEARLY = 0.75  # Of the CPU's mutual information. Rounding sends searches down different paths.
 
@@ -51,6 +58,11 @@ def sampler(backbone: Backbone, pair: Tensor, steps: int) -> Callable[..., Tenso
     """`stylise`, bound to an inverted photo and painting."""
     photo, painting = invert(backbone, pair, backbone.schedule.timesteps(steps)).one_by_one()
     return partial(stylise, backbone, photo, [painting], torch.ones(1, 1, device=HOST))
+
+
+def agree(ours: Tensor, reference: Tensor) -> Finding:
+    decibels = float(psnr(ours, reference))
+    return decibels >= AGREEMENT, f"{decibels:.1f} dB; at least {AGREEMENT} is needed"
 
 
 class Checks:
@@ -79,20 +91,35 @@ class Checks:
     def agreement(self) -> Finding:
         reference = load_backbone(self.backbone.name, HOST, "float32")
         if reference is self.backbone:
-            return True, "this is the CPU in float32, so there is nothing to compare"
+            return None, "this is the CPU in float32, so there is nothing to compare"
         for name, backbone in ("on this device", self.backbone), ("on the CPU", reference):
             self.pictures[name] = sampler(backbone, samples(SMALL), FEW_STEPS)()[0].cpu()
-        decibels = float(psnr(self.pictures["on this device"], self.pictures["on the CPU"]))
-        return decibels >= AGREEMENT, f"{decibels:.1f} dB; at least {AGREEMENT} is needed"
+        return agree(self.pictures["on this device"], self.pictures["on the CPU"])
+
+    def shuffled(self, name: str, device: torch.device, **how: Any) -> float:
+        """The mutual information that `shuffle` reaches there."""
+        photo, painting = samples(SMALL)
+        self.pictures[name] = shuffle(photo, painting, device=device, progress=False, **how).image
+        return float(mutual_information(photo, self.pictures[name]))
 
     def shuffling(self, name: str, **how: Any) -> Finding:
-        (photo, painting), device = samples(SMALL), self.backbone.device
-        shuffled = partial(shuffle, photo, painting, progress=False, **how)
-        image = self.pictures[name] = shuffled(device=device).image
-        reference = image if device == HOST else shuffled(device=HOST).image
-        start, ours, theirs = (mutual_information(photo, x) for x in (painting, image, reference))
-        passed = bool(ours > start and ours >= NEARLY * theirs)
-        return passed, f"mutual information from {start:.2f} to {ours:.2f}; the CPU's {theirs:.2f}"
+        start = float(mutual_information(*samples(SMALL)))
+        ours = self.shuffled(name, self.backbone.device, **how)
+        measured = f"mutual information goes from {start:.2f} to {ours:.2f}"
+        if self.backbone.device == HOST:
+            return ours > start, measured
+        theirs = self.shuffled(f"{name} on the CPU", HOST, **how)
+        return ours > start and ours >= NEARLY * theirs, f"{measured}; on the CPU, to {theirs:.2f}"
+
+    def graph(self) -> Finding:
+        """`deform` replayed as a graph, beside the same steps with a loss that rules one out."""
+        if not has_graphs(self.backbone.device):
+            return None, "only a CUDA card replays graphs"
+        run = partial(deform, *samples(SMALL).to(self.backbone.device), steps=GRAPH_STEPS)
+        with catch_warnings(action="error", category=RuntimeWarning):  # A capture that failed.
+            *_, replayed = run("mi")
+        *_, called = run(lambda image, photo, _: -mutual_information(photo, image))
+        return agree(replayed.image, called.image)
 
     def by_name(self) -> dict[str, Callable[[], Finding]]:
         return {
@@ -102,6 +129,7 @@ class Checks:
             "AdaIN": partial(self.alone, "AdaIN", layers=0),
             "shuffle": partial(self.shuffling, "shuffle"),
             "deform": partial(self.shuffling, "deform", method="deform", steps=DEFORM_STEPS),
+            "deform as a graph": self.graph,
         }
 
 
@@ -115,7 +143,7 @@ def machine(device: torch.device) -> str:
 
 @torch.no_grad()
 def run(chosen: CheckOptions) -> bool:
-    """Print and save a report, and say whether every check passed."""
+    """Print and save a report, and say whether no check failed."""
     device = pick_device(chosen.device)
     report = check_output(Path(chosen.output, "report.txt"), [".txt"], force=True)
     sheet, lines = report.with_name("contact_sheet.jpg"), []
@@ -128,18 +156,18 @@ def run(chosen: CheckOptions) -> bool:
     backbone = load_backbone(chosen.model, device)
     size, steps = (CPU_SIZE, CPU_STEPS) if device == HOST else (backbone.family.size, PAPER.steps)
     note(f"Model: {backbone.name} in {backbone.prompt.dtype}, at {size} px and {steps} steps")
-    checks, failures = Checks(backbone, size, steps), 0
+    checks, count = Checks(backbone, size, steps), Counter[bool | None]()
     for name, check in checks.by_name().items():
         try:
             passed, measured = check()
         except Exception as error:  # An operation that a device lacks is a finding too.
             passed, measured = False, f"{type(error).__name__}: {error}".splitlines()[0]
-        failures += not passed
-        note(f"{'pass' if passed else 'FAIL'}  {name}: {measured}")
-    note(f"{failures} of the checks failed." if failures else "Every check passed.")
+        count[passed] += 1
+        note(f"{VERDICTS[passed]:7}  {name}: {measured}")
+    note(f"{count[True]} passed, {count[False]} failed and {count[None]} skipped.")
     cells = [(name, to_pil(cover(x, (CPU_SIZE, CPU_SIZE)))) for name, x in checks.pictures.items()]
     images.save_image(to_tensor(sheets.contact_sheet(cells)), sheet, force=True)
     with writing(report, force=True) as draft:
         draft.write_text("\n".join(lines) + "\n", encoding="utf-8")
     print(f"See {report} and {sheet}")
-    return not failures
+    return not count[False]

@@ -20,6 +20,7 @@ GENTLEST = 0.25  # The least strength the model knows. Below it, the result fade
 STILL_FRAMES = 48  # How many frames `morph` makes of a still.
 LARGEST_FILM = 1080  # The largest shorter side that `morph` makes unasked.
 
+USER_ERRORS = (OSError, ValueError, MemoryError, FloatingPointError)  # Each is one whole sentence.
 ON_COMMAND_LINE = ContextVar("on_command_line", default=False)
 
 
@@ -204,7 +205,7 @@ POCKET = Family(
 STABLE_DIFFUSION = Family(
     "sd",
     # Nothing that alters how a frame is painted has been measured on its weights.
-    Recipe(pacing="even", steady=True, footage=True),
+    Recipe(pacing="even", every_scale=True, footage=True),
     size=512,
     window=12,
     working_bytes=900,
@@ -283,7 +284,7 @@ class MorphOptions(Diffusing):
     adain_until: int | None = option(None, "t_A: AdaIN's last timestep.", (0, 1000))
     asdm_lambda: float | None = option(None, "How hard ASDM corrects.", (0, 1000))
     grain: float | None = option(None, "Noise for strokes to grow from.", (0, 0.2))
-    steady: bool | None = option(None, "Follow motion. Default: on, but for the paper.")
+    steady: bool | None = option(None, "Follow motion. Default: on for pocket, but for the paper.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -297,6 +298,8 @@ class MorphOptions(Diffusing):
         recipe = self.applied_to(PAPER if self.preset == "paper" else family.recipe)
         if self.cross_frame:
             recipe = replace(recipe, steady=False)
+        if self.steady:
+            recipe = replace(recipe, cross_frame=False)
         if recipe.steps == 1 and not recipe.skip_first:
             raise ValueError(f"{option_name('steps')} must be at least 2 with the paper's schedule")
         return recipe

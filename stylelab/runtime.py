@@ -1,22 +1,27 @@
-"""Where the work runs, in what precision, and how it fails when the machine is too small."""
+"""Where the work runs, in what precision, and how it fails."""
 
 import hashlib
+import re
 import sys
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache, partial
 from pathlib import Path
+from traceback import walk_tb
 from typing import TextIO
+from warnings import catch_warnings
 
-import psutil
 import torch
 from torch import Tensor
 
-from stylelab.options import option_name
+from stylelab.options import USER_ERRORS, option_name
 
 HOST = torch.device("cpu")
 LOCK = threading.RLock()  # Threads share the models, the face detector and the random numbers.
+# What torch, OpenCV, the decoders and Python itself say. They have no exception class in common.
+OUT_OF_MEMORY = r"(?i)out of memory|can't allocate|bad_alloc|insufficient memory|MemoryError\(\)"
 
 
 def console() -> TextIO:
@@ -28,21 +33,59 @@ def smaller() -> str:
     return f"try a smaller {option_name('size')}"
 
 
-def pick_device(name: str | torch.device = "auto") -> torch.device:
-    """The named device, which must be there. `auto` is CUDA, or else the CPU.
+@contextmanager
+def brief_errors() -> Iterator[None]:
+    """A notebook shows our own complaints as the command line does, with no traceback."""
+    try:
+        yield
+    except USER_ERRORS as error:
+        *_, (origin, _) = walk_tb(error.__traceback__)
+        if origin.f_globals.get("__name__", "").startswith("stylelab."):  # Not the user's code.
+            error._render_traceback_ = partial(list, [f"{type(error).__name__}: {error}"])  # type: ignore[union-attr]
+        raise
 
-    It is never MPS, where some versions of torch lack our operations or give wrong gradients.
-    """
+
+def root_cause(error: BaseException) -> BaseException:
+    earlier = error.__cause__ or error.__context__
+    return root_cause(earlier) if earlier else error
+
+
+def first_sentence(error: BaseException) -> str:
+    return str(error).partition("\n")[0].partition(". ")[0].rstrip(".")
+
+
+def fault_of(device: str) -> str | None:
+    """Why torch cannot compute there. It also counts cards whose kernels or driver it lacks."""
+    try:
+        with catch_warnings(action="ignore"):
+            torch.ones(1, device=device).item()
+    except Exception as error:  # Not all of CUDA's are RuntimeErrors.
+        return f"torch cannot use the {device} device ({first_sentence(error)})"
+    return None
+
+
+@cache
+def best_device() -> str:
+    """Never MPS, where some versions of torch lack our operations or give wrong gradients."""
+    if not torch.cuda.device_count():
+        return "cpu"
+    if fault := fault_of("cuda"):
+        print(f"{fault}, so the CPU is used", file=console())
+    return "cpu" if fault else "cuda"
+
+
+@brief_errors()
+def pick_device(name: str | torch.device = "auto") -> torch.device:
+    """The named device, which must work. `auto` is CUDA if that works, or else the CPU."""
     present = {"cuda": torch.cuda.device_count(), "mps": torch.mps.device_count(), "cpu": 1}
-    if name == "auto":
-        name = "cuda" if present["cuda"] else "cpu"
-    kind, _, index = str(name).partition(":")
+    name = best_device() if name == "auto" else str(name)
+    kind, _, index = name.partition(":")
     well_formed = not index or index.isdigit()
     if kind not in present or not well_formed:
-        raise ValueError(f"unknown device {str(name)!r}; use auto, cpu, mps, cuda or cuda:N")
-    if int(index or 0) >= present[kind]:
-        remedy = f"try {option_name('device', 'cpu')}"
-        raise ValueError(f"this machine has no {name} device that torch can use; {remedy}")
+        raise ValueError(f"unknown device {name!r}; use auto, cpu, mps, cuda or cuda:N")
+    absent = int(index or 0) >= present[kind]
+    if fault := f"this machine has no {name} device" if absent else fault_of(name):
+        raise ValueError(f"{fault}; try {option_name('device', 'cpu')}")
     if kind == "cuda" and not index:  # Or `cuda` and `cuda:0` would each get a copy of the model.
         return torch.device(kind, torch.cuda.current_device())
     return torch.device(name)
@@ -79,33 +122,17 @@ def finite(values: Tensor, remedy: str) -> Tensor:
     return values
 
 
-def free_bytes(device: torch.device) -> int:
-    """A card's free memory, with what torch holds in reserve. Other devices use the host's."""
-    if device.type != "cuda":
-        return psutil.virtual_memory().available
-    free, _ = torch.cuda.mem_get_info(device)
-    return free + torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
-
-
-def require_memory(needed: float) -> None:
-    """Raise if the host has fewer bytes free, since Linux would kill us without a word."""
-    free = free_bytes(HOST)
-    if needed > free:
-        cause = f"this needs about {needed / 1e9:.1f} GB of memory and {free / 1e9:.1f} GB is free"
-        raise MemoryError(f"{cause}; {smaller()}")
-
-
-def is_out_of_memory(error: RuntimeError) -> bool:
-    """Whether an allocation failed, by the message: only CUDA has an exception class for it."""
-    return any(sign in str(error) for sign in ("out of memory", "DefaultCPUAllocator"))
+def is_out_of_memory(error: Exception) -> bool:
+    return bool(re.search(OUT_OF_MEMORY, repr(error)))
 
 
 @contextmanager
 def explaining_memory_errors() -> Iterator[None]:
     try:
         yield
-    except RuntimeError as error:
-        if not is_out_of_memory(error):
+    except Exception as error:
+        names_a_file = isinstance(error, OSError | ValueError)  # It might be called anything.
+        if names_a_file or not is_out_of_memory(error):
             raise
         raise MemoryError(f"ran out of memory; {smaller()}") from error
 
@@ -113,7 +140,7 @@ def explaining_memory_errors() -> Iterator[None]:
 @contextmanager
 def one_job() -> Iterator[None]:
     """Run a command once any other thread's has finished, and without gradients."""
-    with LOCK, torch.no_grad(), explaining_memory_errors():
+    with LOCK, torch.no_grad(), brief_errors(), explaining_memory_errors():
         yield
 
 

@@ -2,11 +2,12 @@ import pytest
 import torch
 
 import stylelab
-from stylelab import check
+from stylelab import check, runtime
 from stylelab.api import shuffle
 from stylelab.cli import main
+from stylelab.limits import free_bytes
 from stylelab.models.hooks import own_frame
-from stylelab.runtime import explaining_memory_errors, free_bytes, pick_device
+from stylelab.runtime import explaining_memory_errors, pick_device
 from stylelab.soyo import attention
 
 GPUS = [d for d in ("cuda", "mps") if getattr(torch, d).is_available()]
@@ -53,7 +54,32 @@ def test_running_out_of_memory_suggests_a_smaller_size():
         torch.empty(2**60, dtype=torch.uint8)
 
 
+@pytest.fixture
+def undecided():
+    runtime.best_device.cache_clear()
+    yield
+    runtime.best_device.cache_clear()
+
+
+@pytest.mark.usefixtures("undecided")
+def test_a_card_that_torch_cannot_use_is_passed_over_in_one_line(monkeypatch, capsys):
+    def no_kernel(*_, device):
+        if device != "cpu":
+            raise RuntimeError("CUDA error: no kernel image is available\nFor debugging, pass")
+        return torch.tensor(1)
+
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch, "ones", no_kernel)
+    assert pick_device().type == pick_device().type == "cpu"
+    [line] = "".join(capsys.readouterr()).splitlines()
+    assert "(CUDA error: no kernel image is available), so the CPU is used" in line
+    with pytest.raises(ValueError, match="no kernel image.*device='cpu'"):
+        pick_device("cuda")
+
+
+@pytest.mark.usefixtures("undecided")
 def test_auto_takes_the_cpu_on_a_mac(monkeypatch):
+    monkeypatch.setattr(runtime, "fault_of", lambda _: None)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
     monkeypatch.setattr(torch.mps, "device_count", lambda: 1)
     assert (pick_device().type, pick_device("mps").type) == ("cpu", "mps")
@@ -68,7 +94,9 @@ def small_check(monkeypatch, tmp_path):
 
 def test_check_passes_here_and_shows_its_pictures(small_check, tmp_path):
     status, report = small_check()
-    assert status == 0 and report.count("pass  ") == 6 and torch.__version__.split("+")[0] in report
+    assert status == 0 and torch.__version__.split("+")[0] in report
+    assert "5 passed, 0 failed and 2 skipped" in report or "cuda" in GPUS
+    assert "7 passed" in report or "skipped  Agreement" in report
     assert stylelab.load_image(tmp_path / "contact_sheet.jpg").std() > 0.1
 
 
@@ -79,13 +107,15 @@ def test_check_fails_on_a_part_that_does_nothing_or_raises(small_check, monkeypa
     monkeypatch.setattr(attention, "injection", lambda *_, **__: own_frame)
     monkeypatch.setattr(shuffle, "deform", missing)
     status, report = small_check()
-    assert status == 1 and "pass  AdaIN" in report
-    assert "FAIL  Injection" in report and "FAIL  deform: NotImplementedError" in report
+    assert status == 1 and "pass     AdaIN" in report
+    assert "FAIL     Injection" in report and "FAIL     deform: NotImplementedError" in report
 
 
+@pytest.mark.usefixtures("undecided")
 def test_a_cards_free_memory_has_torchs_reserve(monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
+    monkeypatch.setattr(runtime, "fault_of", lambda _: None)
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (5, 9000))
     monkeypatch.setattr(torch.cuda, "memory_reserved", lambda _: 21)
     monkeypatch.setattr(torch.cuda, "memory_allocated", lambda _: 1)

@@ -80,7 +80,7 @@ def prepare(source: ClipSource, styles: Sequence, chosen: MorphOptions, in_memor
     pick_device(chosen.device)
     clip = open_source(source, chosen)
     linear_positions(clip.times[:-1], len(styles), chosen.at)
-    longest = max(scaled(clip.shape, chosen.size or PAINTING_SIZE))
+    longest = max(scaled(clip.shape, max(chosen.size or 0, PAINTING_SIZE)))
     paintings = [images.load_style(style, longest).cpu() for style in styles]
     masks = None if chosen.mask is None else open_masks(chosen.mask, clip, chosen.frames)
 

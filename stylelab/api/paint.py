@@ -9,6 +9,7 @@ from torch import Tensor
 
 from stylelab.api.gallery import Gallery, by_name, check_folder, is_folder, listed
 from stylelab.api.result import PaintResult
+from stylelab.limits import require_memory
 from stylelab.media import images
 from stylelab.media.files import FOLDER, PathLike, check_output, kind_of
 from stylelab.media.images import ImageSource
@@ -22,7 +23,7 @@ from stylelab.painting.bars import picture_in
 from stylelab.painting.faces import find_faces
 from stylelab.painting.finish import finish
 from stylelab.painting.painter import Batch, Painter
-from stylelab.runtime import HOST, console, one_job, pick_device, require_memory
+from stylelab.runtime import HOST, console, one_job, pick_device
 
 Sources = ImageSource | Sequence[ImageSource]
 Photo = tuple[Tensor, Tensor | None]  # Its pixels, perhaps with a fourth channel, and its mask.

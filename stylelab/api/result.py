@@ -10,13 +10,13 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from stylelab.limits import require_memory
 from stylelab.media import images
 from stylelab.media.clips import Clip
 from stylelab.media.encode import KINDS, save_video
 from stylelab.media.files import PathLike, check_output
 from stylelab.media.pixels import on_white
 from stylelab.ops.resize import area_of, resize, shape_of, within
-from stylelab.runtime import require_memory
 
 LONGEST_PREVIEW = 600  # Frames. A longer result shows in a notebook as a film strip alone.
 STRIP = 5  # Frames in that strip.

@@ -11,6 +11,7 @@ from tqdm import tqdm
 
 from stylelab import options as defaults
 from stylelab.api.result import Picture
+from stylelab.limits import require_memory
 from stylelab.media import images
 from stylelab.media.files import PathLike, check_output
 from stylelab.media.images import ImageSource
@@ -22,7 +23,7 @@ from stylelab.ops.warp import field_from_indices, warp
 from stylelab.options import ShuffleOptions, option_name
 from stylelab.painting.finish import finish
 from stylelab.pixelshuffler.deform import deform
-from stylelab.runtime import console, one_job, pick_device, require_memory
+from stylelab.runtime import console, one_job, pick_device
 from stylelab.shuffling.patch import patch, zoom_of
 from stylelab.shuffling.polish import polish
 from stylelab.shuffling.sort import match_ranks, sort

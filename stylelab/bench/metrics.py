@@ -17,7 +17,7 @@ from stylelab.models.features import frozen, imagenet_normalised, lpips
 from stylelab.models.weights import load_weights, local, unavailable
 from stylelab.ops.resize import resize
 from stylelab.ops.warp import warp
-from stylelab.runtime import mixed_precision
+from stylelab.runtime import brief_errors, mixed_precision
 
 FEWEST_FOR_FID = 200  # Results. From fewer, the figure is mostly bias.
 INCEPTION_SHAPE, EMBEDDER_SHAPE, MARKS_SHAPE = (299, 299), (224, 224), (448, 448)
@@ -61,6 +61,7 @@ def inception(kind: str, device: torch.device) -> Callable[[Tensor], Tensor]:
 
 
 @cache
+@brief_errors()
 def transformer(kind: str, device: torch.device) -> Any:
     from transformers import AutoModel
 

@@ -23,7 +23,14 @@ from stylelab.bench.results import Results
 from stylelab.bench.rows import ON_A_BACKBONE
 from stylelab.models import weights
 from stylelab.options import MAX_DIFFUSION_STEPS, BenchOptions, option_name
-from stylelab.runtime import SOURCE, console, digest, explaining_memory_errors, pick_device
+from stylelab.runtime import (
+    SOURCE,
+    brief_errors,
+    console,
+    digest,
+    explaining_memory_errors,
+    pick_device,
+)
 
 # The options that a row's numbers depend on: in both tables, and in each.
 SHARED = ("size", "steps", "model", "lpips", "seed")
@@ -101,6 +108,7 @@ def conclude(cases: list[Case], folder: Path, device: torch.device) -> Results:
     return results
 
 
+@brief_errors()
 @explaining_memory_errors()
 @torch.no_grad()
 def run(table: str, **given: Any) -> Results | None:

@@ -38,8 +38,11 @@ PROBE_SIDE = 256  # Of its previews' square. Smaller ones misjudge the balance.
 
 def working_shape(shape: Shape, recipe: Recipe, family: Family) -> Shape:
     """The size at which a picture of this shape is painted, and followed."""
-    largest = resolutions(recipe, shape)[-1] if recipe.brush else scaled(shape, family.size)
-    return min(shape, largest, key=area_of) if recipe.footage else shape
+    if not recipe.footage:
+        return shape
+    if not recipe.brush:
+        return scaled(shape, family.size)
+    return min(shape, resolutions(recipe, shape)[-1], key=area_of)
 
 
 @dataclass

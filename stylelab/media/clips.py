@@ -17,6 +17,7 @@ from stylelab.media.probe import FPS, Video, probe
 from stylelab.media.video import decode
 from stylelab.ops.resize import Shape, resize, scaled
 from stylelab.options import STILL_FRAMES
+from stylelab.runtime import brief_errors
 
 ClipSource = images.ImageSource | Iterable[images.ImageSource]
 ANIMATIONS = ("GIF", "PNG", "WEBP", "AVIF")  # The extras in a JPEG or HEIC are depth maps.
@@ -158,6 +159,7 @@ def from_file(path: Path, frames: int | None) -> Clip:
     return from_video(path, frames)
 
 
+@brief_errors()
 def open_clip(source: ClipSource, size: int | None = None, frames: int | None = None) -> Clip:
     """`frames` takes the first so many, or says how many to make of a still image."""
     if isinstance(source, Image.Image) or (isinstance(source, Tensor) and source.ndim != 4):

@@ -10,6 +10,7 @@ from pathlib import Path
 import psutil
 
 from stylelab.options import option_name
+from stylelab.runtime import brief_errors
 
 PathLike = str | os.PathLike[str]
 FOLDER = "/"
@@ -50,6 +51,7 @@ def scratch_for(path: Path) -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
+@brief_errors()
 def check_output(
     output: PathLike, kinds: Iterable[str], force: bool, inputs: Iterable[str] = ()
 ) -> Path:

@@ -10,18 +10,34 @@ from typing import Any
 from PIL import Image
 from torch import Tensor
 
+from stylelab.limits import require_memory
 from stylelab.media import colour, stills
 from stylelab.media.files import PathLike, check_output, existing_file, writing
 from stylelab.media.pixels import on_white, to_pil
 from stylelab.media.stills import FORMATS, MAX_PIXELS
 from stylelab.ops.resize import Shape, area_of, resize, scaled, shape_of
-from stylelab.runtime import require_memory
+from stylelab.runtime import brief_errors, is_out_of_memory
 
 ImageSource = PathLike | Image.Image | Tensor
-BYTES_PER_PIXEL = 32  # Of memory, while an image is decoded and converted.
+BYTES_PER_PIXEL = 32  # Of memory, for each pixel that is kept, while it is converted.
 ROUNDING = 1e-3  # How far outside [0, 1] a tensor's values may stray.
 SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff", ".avif", ".heic", ".gif", ".bmp")
 WIDEST = {".webp": 16383, ".heic": 16384, ".avif": 16384, ".jpg": 65500, ".jpeg": 65500}
+FAILURES = (*stills.JUNK, EOFError, RuntimeError, MemoryError, Image.DecompressionBombError)
+
+
+def complaint(path: Path, error: Exception) -> Exception:
+    if isinstance(error, Image.UnidentifiedImageError):
+        return ValueError(f"{path}: not a readable image; use {', '.join(FORMATS)}")
+    if isinstance(error, Image.DecompressionBombError):
+        return ValueError(f"{path}: over {MAX_PIXELS // 10**6} megapixels; shrink it")
+    if isinstance(error, ValueError | PermissionError):
+        return ValueError(f"{path}: cannot be read: {error}")
+    if is_out_of_memory(error):
+        return MemoryError(f"{path}: too large to decode in the free memory; {stills.SHRINK}")
+    if isinstance(error, MemoryError):
+        return MemoryError(f"{path}: {error}")
+    return ValueError(f"{path}: damaged or cut short ({error}); copy it again")
 
 
 @contextmanager
@@ -30,18 +46,13 @@ def opened(source: PathLike | Image.Image) -> Iterator[Image.Image]:
     if isinstance(source, Image.Image):
         yield source
         return
-    path = existing_file(source)
-    try:
-        with stills.open_image(path) as image:
-            yield image
-    except Image.UnidentifiedImageError as error:
-        raise ValueError(f"{path}: not a readable image; use {', '.join(FORMATS)}") from error
-    except Image.DecompressionBombError as error:
-        raise ValueError(f"{path}: over {MAX_PIXELS // 10**6} megapixels; shrink it") from error
-    except (ValueError, PermissionError) as error:
-        raise ValueError(f"{path}: cannot be read: {error}") from error
-    except (*stills.JUNK, EOFError, RuntimeError) as error:
-        raise ValueError(f"{path}: damaged or cut short ({error}); copy it again") from error
+    with brief_errors():
+        path = existing_file(source)
+        try:
+            with stills.open_image(path) as image:
+                yield image
+        except FAILURES as error:
+            raise complaint(path, error) from error
 
 
 def image_shape(source: ImageSource) -> Shape:

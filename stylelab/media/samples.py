@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from stylelab.runtime import brief_errors
+
 PACKAGE = Path(__file__).parents[1]
 # A wheel carries the data inside the package; a clone has it at the top.
 DATA = PACKAGE / "data" if (PACKAGE / "data").is_dir() else PACKAGE.parent / "data"
@@ -12,6 +14,7 @@ def samples(kind: str = "*") -> dict[str, Path]:
     return {path.stem: path for path in sorted(DATA.glob(f"samples/{kind}/*.*"))}
 
 
+@brief_errors()
 def sample(name: str) -> Path:
     """The path of a bundled sample, such as "astronaut", "starry_night" or "bunny"."""
     if name not in (known := samples()):

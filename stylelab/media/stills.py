@@ -14,10 +14,13 @@ from PIL import Image, PngImagePlugin
 from PIL.ExifTags import Base as Tag
 from torch import Tensor
 
+from stylelab.limits import require_memory
 from stylelab.media import colour, ffmpeg, pixels
 from stylelab.ops.resize import Shape
 
 MAX_PIXELS = 300_000_000
+DECODING_BYTES = 12  # Of memory, for each pixel: the picture, and copies that turn or convert it.
+SHRINK = "shrink the file, or free some memory"
 FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "GIF", "AVIF", "HEIF", "BMP")
 FFMPEG_READERS = {"TIFF": "tiff_pipe", "PNG": "png_pipe", "AVIF": "mov"}
 ODD_TIFF = "a TIFF that is cut short, or whose kind of samples is unsupported; save it with 16 bits"
@@ -80,9 +83,15 @@ def open_image(path: Path) -> Image.Image:
 
 
 @lenient()
+def decode(image: Image.Image) -> None:
+    require_memory(DECODING_BYTES * image.width * image.height, "decoding", SHRINK)
+    image.load()
+
+
+@lenient()
 def exif_orientation(image: Image.Image) -> int:
     if image.format == "PNG" and "exif" not in image.info:
-        image.load()  # The EXIF may come after the pixels, and damage to those must be raised.
+        decode(image)  # The EXIF may come after the pixels, and damage to those must be raised.
     with suppress(*JUNK):  # Pillow turns a TIFF itself.
         return 1 if image.format == "TIFF" else int(image.getexif().get(Tag.Orientation, 1))
     return 1
@@ -111,8 +120,7 @@ def in_eight_bits(image: Image.Image) -> Image.Image:
 def in_srgb(image: Image.Image, shape: Shape, filters: str, by_profile: bool = True) -> Tensor:
     """Decode, turn upright, resize, and convert to sRGB by FFmpeg's filters or else its profile."""
     profile = image.info.get("icc_profile") if by_profile else None
-    with lenient():
-        image.load()
+    decode(image)
     turn = TURNS.get(exif_orientation(image))
     image = in_eight_bits(image) if image.mode.startswith(("I", "F")) else image
     mode = {"1": "L", "L": "L", "LA": "L", "CMYK": "CMYK", "LAB": "LAB"}.get(image.mode, "RGB")

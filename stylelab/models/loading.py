@@ -1,6 +1,7 @@
 """From a name or a folder to a backbone."""
 
 import os
+import re
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from stylelab.models import pocket, stable_diffusion
 from stylelab.models.backbone import Backbone
 from stylelab.models.schedule import Schedule
 from stylelab.options import POCKET, STABLE_DIFFUSION, Diffusing, option_name
-from stylelab.runtime import LOCK, fast_dtype, pick_device
+from stylelab.runtime import LOCK, brief_errors, fast_dtype, first_sentence, pick_device, root_cause
 
 SOURCES = {"pocket": str(DATA / "pocket"), "sd15": stable_diffusion.SD15}
 
@@ -57,6 +58,16 @@ def dtype_of(precision: str, device: torch.device) -> torch.dtype:
     return fast_dtype(device) if precision == "auto" else getattr(torch, precision)
 
 
+def cause_of(error: Exception, name: str) -> str:
+    """diffusers blames a failed download on the first file that it asked for."""
+    root = root_cause(error)
+    if root is error or Path(SOURCES.get(name, name)).is_dir():
+        return first_sentence(error)
+    without_file = re.sub(r"/resolve/[^\s':]*", "", first_sentence(root))
+    return f"it is not a folder here, and the download failed: {without_file}"
+
+
+@brief_errors()
 def load_backbone(
     model: str | os.PathLike[str] = Diffusing.model,
     device: str | torch.device = Diffusing.device,
@@ -72,7 +83,6 @@ def load_backbone(
         with LOCK, torch.device("cpu"), catch_warnings(action="ignore"):  # diffusers warns a lot.
             return read_backbone(name, where, dtype, saved)
     except (OSError, ValueError, SafetensorError) as error:
-        first_line = str(error).splitlines()[0]
-        cause = first_line.split(". ")[0].rstrip(".")
+        cause = cause_of(error, name)
         remedy = f"check the name and the connection, or use {option_name('model', 'pocket')}"
         raise OSError(f"could not load the model {name} ({cause}); {remedy}") from error

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import torch
 
+from stylelab.limits import free_bytes, require_memory
 from stylelab.options import Family, Recipe
-from stylelab.runtime import HOST, free_bytes, require_memory
+from stylelab.runtime import HOST
 
 STYLES = 2  # Whose records are held beside a window's.
 

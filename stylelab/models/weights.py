@@ -9,6 +9,8 @@ from safetensors.torch import load_file
 from torch import Tensor
 from torch.utils.model_zoo import load_url
 
+from stylelab.runtime import brief_errors
+
 VARIABLE = "STYLELAB_WEIGHTS"
 HUB = {  # Repository and commit.
     "vgg16": ("timm/vgg16.tv_in1k", "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f"),
@@ -36,6 +38,7 @@ def unavailable(name: str, source: str) -> OSError:
     )
 
 
+@brief_errors()
 def load_weights(name: str) -> dict[str, Tensor]:
     """A network's tensors, read in a way that cannot run code."""
     if (path := local(name)) is None:

@@ -6,6 +6,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 Shape = tuple[int, int]
+MOST_SHRINK = 32  # In one stage. CUDA's bicubic filter has no room for more than 47.
+LAST_SHRINK = 8  # Of several stages. The blur that earlier ones add is then too fine to show.
 
 
 def shape_of(image: Tensor) -> Shape:
@@ -42,6 +44,10 @@ def resize(image: Tensor, shape: Shape, mode: str = "bicubic") -> Tensor:
     if shape_of(image) == shape:
         return image
     planes = image.reshape(1, -1, *shape_of(image))
+    (height, width), (rows, columns) = shape_of(image), shape
+    if max(height / rows, width / columns) > MOST_SHRINK:
+        stage = min(height, LAST_SHRINK * rows), min(width, LAST_SHRINK * columns)
+        planes = resize(planes, stage, mode)
     resized = F.interpolate(planes, shape, mode=mode, antialias=True)
     return resized.view(*image.shape[:-2], *shape)
 

@@ -20,7 +20,7 @@ from stylelab.models.backbone import Backbone
 from stylelab.models.loading import load_backbone
 from stylelab.ops.resize import cover
 from stylelab.options import PAPER, POCKET
-from stylelab.runtime import pick_device
+from stylelab.runtime import brief_errors, pick_device
 
 POCKET_SIZE = 192  # Small enough for sliders to keep up on a CPU.
 QUICK_SIZE = 64  # For the tests, and the least that every lesson can work with.
@@ -65,6 +65,7 @@ def clip(name: str, size: int, device: torch.device, count: int, every: int = 1)
     return torch.stack([cover(frame, (size, size)) for frame in frames]).to(device)
 
 
+@brief_errors()
 def side(size: int | None, usual: int) -> int:
     """The side of a lesson's pictures: `size` or else `usual`, in whole tokens."""
     wanted = quick(usual, QUICK_SIZE) if size is None else size

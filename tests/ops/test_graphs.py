@@ -2,6 +2,9 @@
 same tensors, runs no Python, changes nothing while it captures, and refuses to wait for the host.
 Where there is a card, the same tests run on it."""
 
+import gc
+import subprocess
+import sys
 from contextlib import contextmanager, nullcontext
 from itertools import islice
 from unittest.mock import Mock
@@ -43,7 +46,8 @@ class PretendGraph(TorchDispatchMode):
 
 
 @contextmanager
-def pretend_capture(graph, stream):
+def pretend_capture(graph, pool, stream, capture_error_mode):
+    assert not gc.isenabled()
     try:
         with graph:
             yield
@@ -69,8 +73,9 @@ def device(request, monkeypatch):
         monkeypatch.setattr(torch.cuda, "CUDAGraph", PretendGraph)
         monkeypatch.setattr(torch.cuda, "graph", pretend_capture)
         monkeypatch.setattr(torch.cuda, "stream", nullcontext)
-        for name in ("Stream", "current_stream", "synchronize"):
+        for name in ("Stream", "current_stream", "synchronize", "graph_pool_handle"):
             monkeypatch.setattr(torch.cuda, name, Mock())
+        monkeypatch.setattr(torch._C, "_cuda_endAllocateToPool", Mock(), raising=False)
         monkeypatch.setattr(deform, "has_graphs", lambda _: True)
         # Adam is capturable only on a card.
         monkeypatch.setattr(deform, "Adam", lambda *how, **_: torch.optim.Adam(*how, fused=True))
@@ -108,14 +113,44 @@ def test_a_callers_own_loss_is_called_at_every_step(device, replays, picture):
     assert len(calls) == 6 and not replays
 
 
-def test_work_that_cannot_be_captured_is_called_and_counted_once(device, replays):
-    total = torch.zeros((), device=device)
-
-    results = []
+def fail_to_capture(device):
+    total, results = torch.zeros((), device=device), []
 
     def step():
         total.add_(1)
         results.append(total.item())
 
-    list(islice(graphs.graphed(step, device), 6))
-    assert results == [1, 2, 3, 4, 5, 6] and not replays
+    with pytest.warns(RuntimeWarning, match="no CUDA graph was captured .*(capturing|capture)"):
+        list(islice(graphs.graphed(step, device), 6))
+    assert results == [1, 2, 3, 4, 5, 6] and gc.isenabled()
+
+
+@pytest.mark.parametrize("device", ["cpu"], indirect=True)
+def test_work_that_cannot_be_captured_is_called_and_counted_once(device, replays):
+    fail_to_capture(device)
+    assert not replays
+
+
+def go_on_after_a_failed_capture():
+    device = pick_device("cuda")
+    torch.manual_seed(0)
+    expected = torch.rand(5, device=device)
+    torch.manual_seed(0)
+    fail_to_capture(device)
+    assert torch.cuda.current_stream() == torch.cuda.default_stream()
+    assert torch.rand(5, device=device).equal(expected)
+    torch.empty(2**30, dtype=torch.uint8, device=device)
+    torch.cuda.empty_cache()
+    assert torch.cuda.memory_reserved() < 2**29
+    total = torch.zeros((), device=device)
+    list(islice(graphs.graphed(lambda: total.add_(1), device), 6))
+    assert total == 6
+
+
+@NEEDS_CARD
+def test_a_failed_capture_leaves_the_process_as_it_was(request):
+    """In a process of its own, so that a failure here spoils no other test."""
+    script = "from tests.ops.test_graphs import *; go_on_after_a_failed_capture()"
+    command = [sys.executable, "-W", "error:no CUDA graph", "-c", script]
+    done = subprocess.run(command, cwd=request.config.rootpath, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
