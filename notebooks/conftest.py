@@ -1,5 +1,8 @@
 """Under nbmake, each exercise's check must pass its solution, leave its stub alone, and fail the
-wrong answer that is kept in the stub's metadata."""
+wrong answer that is kept in the stub's metadata. STYLELAB_PRETEND_CARD=1 runs it all on the
+pretend card."""
+
+import os
 
 import nbformat
 import pytest
@@ -10,6 +13,17 @@ assert exercise.fault({name}) == NOT_WRITTEN
 {wrong}
 assert exercise.fault({name}).startswith("Not yet")
 assert exercise.fault(solution) is None, exercise.fault(solution)
+"""
+ON_CARD = """
+import sys
+sys.path.append({root!r})
+from tests.card.pretend import pretend_card
+pretending = pretend_card()
+pretend = pretending.__enter__()
+"""
+OFF_CARD = """
+assert pretend.calls, "nothing ran on the card"
+pretending.__exit__(None, None, None)
 """
 
 
@@ -27,6 +41,10 @@ def pytest_runtest_call(item):
     def with_trials(*args, **kwargs):
         notebook = read(*args, **kwargs)
         notebook.cells += list(trials(notebook))
+        if os.environ.get("STYLELAB_PRETEND_CARD"):
+            start = ON_CARD.format(root=str(item.config.rootpath))
+            first, last = map(nbformat.v4.new_code_cell, (start, OFF_CARD))
+            notebook.cells = [first, *notebook.cells, last]
         opened.append(notebook)
         return notebook
 
