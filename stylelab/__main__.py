@@ -13,6 +13,8 @@ def run() -> int:
     diffusers make on import would take a third of a short command's time."""
     youngest, younger, _ = gc.get_threshold()
     gc.set_threshold(youngest, younger, FULL_SWEEP_EVERY)
+    for stream in filter(None, (sys.stdout, sys.stderr)):  # Windows redirects them in cp1252.
+        stream.reconfigure(encoding="utf-8", errors="surrogateescape")  # type: ignore[union-attr]
     status = main()
     gc.freeze()
     return status

@@ -2,8 +2,9 @@
 
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import Field, fields
+from glob import glob
 from inspect import Parameter, signature
 from pathlib import Path
 from typing import Annotated, Any
@@ -17,6 +18,7 @@ app = typer.Typer(add_completion=False, rich_markup_mode=None, help="Training-fr
 
 OUTPUT = ("--output", "-o")
 Output = Annotated[str, typer.Option(*OUTPUT, help="Where to write. Its ending picks the format.")]
+UsageError: Any = typer.BadParameter.__base__  # The typer that Colab has does not export it.
 
 
 def as_parameter(option: Field) -> Parameter:
@@ -39,6 +41,13 @@ def with_flags(kind: type[options.Options]) -> Callable[[Any], Any]:
     return decorate
 
 
+def expand(names: list[str]) -> Iterator[str]:
+    """Expand * and ?, which Windows leaves to the program. Brackets stand for themselves."""
+    for name in names:
+        matches = sorted(glob(str(Path(name).expanduser()).replace("[", "[[]")))  # noqa: PTH207
+        yield from matches if matches and not Path(name).exists() else [name]
+
+
 @app.command()
 def demo(output: Annotated[Path, typer.Option(*OUTPUT)] = Path("outputs")) -> None:
     """Paint some bundled photos and morph a bundled clip. Needs no download."""
@@ -52,7 +61,8 @@ def demo(output: Annotated[Path, typer.Option(*OUTPUT)] = Path("outputs")) -> No
 def paint(photo: str, styles: list[str], output: Output, **flags: Any) -> None:
     """Paint PHOTO, or a folder of them, after each of STYLES. For several, -o is a folder."""
     options.PaintOptions(**flags)
-    result = stylelab.paint(photo, styles, output, **flags)
+    photos = list(expand([photo])) if re.search("[*?]", photo) else photo
+    result = stylelab.paint(photos, list(expand(styles)), output, **flags)
     print(output)
     if getattr(result, "skipped", None):
         raise typer.Exit(1)
@@ -73,7 +83,7 @@ def morph(source: str, styles: list[str], output: Output, **flags: Any) -> None:
     """Stylise SOURCE (a video, a folder of frames or a still), passing through STYLES in order.
     The output is a .mp4, a .webm, a .gif or a folder/."""
     options.MorphOptions(**flags)
-    stylelab.morph(source, styles, output, **flags)
+    stylelab.morph(source, list(expand(styles)), output, **flags)
     print(output)
 
 
@@ -114,7 +124,7 @@ def main(arguments: list[str] | None = None) -> int:
         return app(spread_times(arguments) or ["--help"], "stylelab", standalone_mode=False) or 0
     except (OSError, ValueError, MemoryError, FloatingPointError) as error:
         message, status = str(error) or "ran out of memory; try a smaller --size", 1
-    except typer.TyperException as error:
+    except UsageError as error:
         message, status = error.format_message(), 2
     finally:
         options.ON_COMMAND_LINE.reset(spelling)

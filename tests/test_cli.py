@@ -1,10 +1,14 @@
+import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 import stylelab
-from stylelab.cli import main
+from stylelab.bench.datasets import DATA
+from stylelab.cli import expand, main
 from stylelab.media.clips import open_clip
 
 CAT, NIGHT, BUNNY = (str(stylelab.sample(name)) for name in ("cat", "starry_night", "bunny"))
@@ -40,6 +44,8 @@ def test_shuffle_and_morph(tmp_path):
         (["shuffle", CAT, NIGHT, "-o", "x.png", "--steps", "5"], "--steps is for --method deform"),
         (["bench", "morph", "--steps", "1000"], "--steps must be at most 500"),
         (["paint", "missing.jpg", NIGHT, "-o", "x.png"], "missing.jpg: no such"),
+        (["paint", "*.jpg", NIGHT, "-o", "x.png"], "*.jpg: no such"),
+        (["paint", CAT, "styles/*.jpg", "-o", "x.png"], "*.jpg: no such"),
         (["paint", CAT, BUNNY, "-o", "x.png"], "bunny.mp4: not a readable image"),
         (["paint", CAT, NIGHT, "-o", "x.pgn"], "must end in .png"),
         (["paint", CAT, NIGHT, CAT, "-o", "x.png"], "need a folder"),
@@ -72,3 +78,61 @@ def test_errors_name_flags_in_the_shell_and_keywords_in_python(tmp_path, capsys)
 def test_a_misspelt_keyword_is_refused():
     with pytest.raises(TypeError, match="did you mean: strength"):
         stylelab.shuffle(CAT, NIGHT, strenght=1)
+
+
+def test_bench_prints_its_report_into_a_stream_that_windows_has_redirected(tmp_path):
+    code = f"""
+import runpy
+from stylelab.bench import runner
+runner.run = lambda *_, **__: runner.Results.open({str(tmp_path)!r})
+runpy.run_module("stylelab", run_name="__main__")
+"""
+    shutil.copy(next(DATA.glob("results/morph-*/rows-0.jsonl")), tmp_path)
+    command = [sys.executable, "-c", code, "bench", "morph"]
+    printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert "↓" in printed.decode("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [
+        (["art/*.jpg"], ["art/a.jpg", "art/a1.jpg", "art/a[1].jpg", "art/b.jpg"]),
+        (["art/b.*", "art/a?.jpg"], ["art/b.jpg", "art/a1.jpg"]),
+        (["art/a[1].jpg"], ["art/a[1].jpg"]),
+        (["art/a[1]*"], ["art/a[1].jpg"]),
+        (["art/[ab].jpg"], ["art/[ab].jpg"]),
+        (["[old]/*.png"], ["[old]/c.png"]),
+        (["art/*.gif", "art"], ["art/*.gif", "art"]),
+    ],
+)
+def test_only_stars_and_question_marks_are_expanded(names, expected, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for file in map(Path, ["art/b.jpg", "art/a[1].jpg", "art/a1.jpg", "art/a.jpg", "[old]/c.png"]):
+        file.parent.mkdir(exist_ok=True)
+        file.touch()
+    assert list(map(Path, expand(names))) == list(map(Path, expected))
+
+
+def test_a_pattern_may_start_at_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("USERPROFILE" if os.name == "nt" else "HOME", str(tmp_path))
+    (tmp_path / "a.jpg").touch()
+    assert list(expand(["~/*.jpg"])) == [str(tmp_path / "a.jpg")]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no such names")
+def test_a_file_with_a_question_mark_in_its_name_is_not_a_pattern(tmp_path):
+    for name in ("why?.jpg", "whys.jpg"):
+        (tmp_path / name).touch()
+    assert list(expand([f"{tmp_path}/why?.jpg"])) == [f"{tmp_path}/why?.jpg"]
+
+
+def test_paint_and_morph_take_patterns(picture, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for file in ("cat.png", "coffee.png", "mosaic.jpg", "woodcut.jpg"):
+        stylelab.save_image(picture(Path(file).stem, 40), file)
+    assert main(["paint", "*.png", "m*.jpg", "-o", "out/", "--brush", "fine"]) == 0
+    assert {path.stem for path in Path("out").glob("*__*")} == {"cat__mosaic", "coffee__mosaic"}
+    calls = []
+    monkeypatch.setattr(stylelab, "morph", lambda *arguments, **_: calls.append(arguments))
+    assert main(["morph", "cat.png", "*.jpg", "-o", "*.mp4"]) == 0
+    assert calls == [("cat.png", ["mosaic.jpg", "woodcut.jpg"], "*.mp4")]

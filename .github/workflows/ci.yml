@@ -32,5 +32,4 @@ jobs:
       - run: python -m pytest --nbmake -m "not browser"
         env:
           STYLELAB_QUICK: "1"
-          PYTHONUTF8: "1"
       - run: stylelab demo
