@@ -1,6 +1,10 @@
-PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
+VERSION := -c 'import sys; print(sys.version)'
+# Unless another is named, a .venv that works keeps its own Python.
+PYTHON ?= $(shell $(BIN)/python $(NEW_ENOUGH) 2>/dev/null && echo $(BIN)/python || echo python3)
+TOO_OLD = $(PYTHON) is not Python 3.11 or newer: install one and name it, as in make PYTHON=python3.13
 # Small tensors gain little from a second thread, and much from a second process.
 TWO_AT_ONCE := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=loadfile
 
@@ -38,7 +42,11 @@ refresh: $(READY)  ## Rerun the notebooks and store their outputs
 speed: $(READY)
 	$(BIN)/python -m tools.speed
 
+# Without --clear, venv would keep the old Python. A .venv that was left half made has no pip.
 $(READY): pyproject.toml
-	$(PYTHON) -m venv .venv
+	@$(PYTHON) $(NEW_ENOUGH) || { echo "$(TOO_OLD)" >&2; exit 1; }
+	@[ "$$($(PYTHON) $(VERSION))" = "$$($(BIN)/python $(VERSION) 2>/dev/null)" ] \
+		|| $(PYTHON) -m venv --clear .venv
+	$(BIN)/python -m ensurepip
 	$(BIN)/python -m pip install --editable ".[test]"
 	touch $@
