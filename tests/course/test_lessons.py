@@ -1,5 +1,8 @@
 import ast
+import os
 import re
+import shlex
+import shutil
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -8,11 +11,13 @@ import nbformat
 import pytest
 from IPython.core.inputtransformer2 import TransformerManager
 
-from tools import handout
+from tools import address, handout
 
 FOLDER = Path(__file__).parents[2] / "notebooks"
 NOTEBOOKS = sorted(FOLDER.glob("*.ipynb"))
 LESSONS = [path for path in NOTEBOOKS if "benchmark" not in path.name]
+REPOSITORY = "https://example.org/course/stylelab.git"
+WHEEL = "stylelab-1.0-py3-none-any.whl"
 
 
 def cells(path, kind="code", tag=None):
@@ -61,19 +66,112 @@ def test_every_lesson_has_figures_an_explorer_and_an_exercise(path):
     assert solutions and all(cell.outputs for cell in solutions)
 
 
-@pytest.mark.parametrize(("colab", "installed"), [(True, False), (True, True), (False, False)])
-def test_the_first_cell_installs_only_in_a_fresh_colab(colab, installed, tmp_path, monkeypatch):
-    magics = []
-    shell = SimpleNamespace(run_line_magic=lambda *line: magics.append(line))
-    upload = SimpleNamespace(upload=lambda: {"my $(copy) (1).zip": b"zipped"})
-    if colab:
-        monkeypatch.setitem(sys.modules, "google.colab", SimpleNamespace(files=upload))
-    monkeypatch.setattr("importlib.util.find_spec", lambda _: installed)
+class Colab:
+    """Runs a first cell in the present folder, and notes what it asks of the student and of pip."""
+
+    def __init__(self):
+        self.chosen, self.asked, self.pip, self.names = [], False, [], {}
+
+    def upload(self):
+        self.asked = True
+        return {name: Path(name).touch() for name in self.chosen}
+
+    def run_line_magic(self, magic, line):
+        assert magic == "pip"
+        self.pip.append(line.format_map(self.names))
+
+    def run(self, path=NOTEBOOKS[0]):
+        self.names["get_ipython"] = lambda: self
+        exec(as_python(cells(path)[0]), self.names)
+
+
+@pytest.fixture
+def colab(tmp_path, monkeypatch):
+    stand_in = Colab()
+    monkeypatch.setitem(sys.modules, "google.colab", SimpleNamespace(files=stand_in))
+    monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.chdir(tmp_path)
-    exec(as_python(cells(NOTEBOOKS[0])[0]), {"get_ipython": lambda: shell})
-    wanted = colab and not installed
-    assert magics == [("pip", "install ./stylelab.zip")] * wanted
-    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"zipped"] * wanted
+    return stand_in
+
+
+@pytest.fixture
+def addressed(tmp_path):
+    """A copy of the first lesson that knows the repository's address."""
+    copy = Path(shutil.copy(NOTEBOOKS[0], tmp_path))
+    address.write(REPOSITORY, tmp_path)
+    return copy
+
+
+@pytest.fixture
+def unaddressed(tmp_path):
+    """The first cell as it is without an address, whether or not the course has one."""
+    [cell] = cells(NOTEBOOKS[0], tag="colab")
+    cell.source = re.sub('ADDRESS = ".*"', 'ADDRESS = ""', cell.source)
+    nbformat.write(nbformat.v4.new_notebook(cells=[cell]), path := tmp_path / "bare.ipynb")
+    return path
+
+
+def installing(origin):
+    return [
+        "list --format=freeze --exclude=imageio-ffmpeg > pins.txt",
+        f"install --quiet --constraint=pins.txt {origin} || pip install {origin}",
+    ]
+
+
+def test_the_first_cell_does_nothing_outside_colab(colab, monkeypatch):
+    monkeypatch.delitem(sys.modules, "google.colab")
+    colab.run()
+    assert not colab.asked and not colab.pip
+
+
+def test_the_first_cell_installs_only_once(colab, monkeypatch):
+    monkeypatch.setattr("shutil.which", {"stylelab": "bin/stylelab"}.get)
+    colab.run()
+    assert not colab.asked and not colab.pip
+
+
+@pytest.mark.parametrize("name", [WHEEL, "my $(copy) 'of' {it} (1).zip"])
+def test_colab_asks_for_a_file_and_the_shell_leaves_its_name_whole(name, colab, unaddressed):
+    colab.chosen = [name]
+    Path("stylelab").mkdir()
+    Path("stylelab notes.txt").touch()
+    colab.run(unaddressed)
+    origin = Path(name).resolve().as_uri()
+    assert colab.pip == installing(origin) and shlex.quote(origin) == origin
+
+
+def test_a_cancelled_upload_says_what_to_do(colab, unaddressed):
+    with pytest.raises(AssertionError, match="Run this cell again"):
+        colab.run(unaddressed)
+    assert not colab.pip
+
+
+@pytest.mark.parametrize("newest", [WHEEL, "stylelab-main.zip", f"drive/MyDrive/{WHEEL}"])
+def test_colab_takes_the_newest_file_that_is_there(newest, colab, addressed):
+    Path("drive/MyDrive").mkdir(parents=True)
+    for name in (newest, "stylelab.zip", "drive/MyDrive/stylelab.zip"):
+        Path(name).touch()
+        os.utime(name, (0, 2e9 if name == newest else 1e9))
+    colab.run(addressed)
+    assert not colab.asked and colab.pip == installing(Path(newest).resolve().as_uri())
+
+
+def test_colab_installs_from_the_address_without_asking(colab, addressed):
+    colab.run(addressed)
+    assert not colab.asked and colab.pip == installing(f"git+{REPOSITORY}")
+
+
+def test_an_address_changes_one_line_and_can_be_changed_again(addressed):
+    address.write(REPOSITORY + "@v2", addressed.parent)
+    before, after = (path.read_text("utf-8").splitlines() for path in (NOTEBOOKS[0], addressed))
+    [changed] = [new for old, new in zip(before, after, strict=True) if new != old]
+    assert changed.count(REPOSITORY) == 1 and "@v2" in changed
+
+
+@pytest.mark.parametrize("bad", ["", "git@example.org:a/b.git", REPOSITORY + "?a&b", "https://a b"])
+def test_an_address_that_colab_could_not_use_is_refused(bad, tmp_path):
+    with pytest.raises(SystemExit, match="starting with https://"):
+        address.write(bad, tmp_path)
 
 
 def test_the_handout_has_the_exercises_and_no_solution(tmp_path):
