@@ -23,7 +23,7 @@ from tools.timing import DEVICE, compare, seconds
 Work = Callable[[], object]
 TIMED = DEVICE.type == "cuda"
 WHERE = DEVICE if TIMED else torch.device("meta")
-RECIPE, FRAMES = replace(STABLE_DIFFUSION.recipe, steady=False), 48
+RECIPE, FRAMES = STABLE_DIFFUSION.recipe, 48
 
 
 class Unchanged:

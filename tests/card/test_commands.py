@@ -7,7 +7,7 @@ import stylelab
 from stylelab import check, demo
 from stylelab.bench import metrics
 from stylelab.cli import app, main
-from stylelab.options import BRUSHES, STABLE_DIFFUSION, Brush
+from stylelab.options import BRUSHES, PAPER, POCKET, STABLE_DIFFUSION, Brush
 from stylelab.painting import pyramid
 
 pytestmark = pytest.mark.usefixtures("card", "small")
@@ -40,10 +40,12 @@ def small(monkeypatch):
     for name, brush in BRUSHES.items():
         sides = tuple(side // 8 for side in brush.sides)
         monkeypatch.setitem(BRUSHES, name, Brush(**vars(brush) | {"sides": sides}))
-    monkeypatch.setitem(vars(STABLE_DIFFUSION), "size", 64)
+    for family in (POCKET, STABLE_DIFFUSION):
+        monkeypatch.setitem(vars(family), "size", 64)
+    monkeypatch.setitem(vars(PAPER), "steps", 10)
     sizes = {
         pyramid: {"FULL": 64, "SMALL": 32, "DETAIL": 96},
-        check: {"CPU_SIZE": 96, "SMALL": 48, "DEFORM_STEPS": 10},
+        check: {"SMALL": 48, "DEFORM_STEPS": 10},
         metrics: {"MARKS_SHAPE": (28, 28), "EMBEDDER_SHAPE": (28, 28)},
         demo: {"FRAMES": 3},
     }
