@@ -122,7 +122,7 @@ def main(arguments: list[str] | None = None) -> int:
     spelling = options.ON_COMMAND_LINE.set(True)
     try:
         return app(spread_times(arguments) or ["--help"], "stylelab", standalone_mode=False) or 0
-    except (OSError, ValueError, MemoryError, FloatingPointError) as error:
+    except options.USER_ERRORS as error:
         message, status = str(error) or "ran out of memory; try a smaller --size", 1
     except UsageError as error:
         message, status = error.format_message(), 2
