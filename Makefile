@@ -8,7 +8,7 @@ TOO_OLD = $(PYTHON) is not Python 3.11 or newer: install one and name it, as in 
 # Small tensors gain little from a second thread, and much from a second process.
 TWO_AT_ONCE := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=loadfile
 
-.PHONY: demo test lab setup lint lessons refresh speed site handout
+.PHONY: demo test lab setup lint lessons card refresh speed site handout
 
 demo: $(READY)  ## Stylise a photo and morph a clip into outputs/
 	$(BIN)/stylelab demo
@@ -35,6 +35,9 @@ lint: $(READY)
 
 lessons: $(READY)  ## Every notebook at its defaults, leaving the files as they are
 	STYLELAB_QUICK=0 $(TWO_AT_ONCE) --nbmake --nbmake-timeout=900 notebooks
+
+card: $(READY)  ## Every notebook at a small size, on a pretend CUDA card
+	STYLELAB_QUICK=1 STYLELAB_PRETEND_CARD=1 $(TWO_AT_ONCE) --nbmake notebooks
 
 refresh: $(READY)  ## Rerun the notebooks and store their outputs
 	$(BIN)/python -m tools.refresh

@@ -19,12 +19,9 @@ import sys
 sys.path.append({root!r})
 from tests.card.pretend import pretend_card
 pretending = pretend_card()
-pretend = pretending.__enter__()
+pretending.__enter__()
 """
-OFF_CARD = """
-assert pretend.calls, "nothing ran on the card"
-pretending.__exit__(None, None, None)
-"""
+OFF_CARD = "pretending.__exit__(None, None, None)"
 
 
 def trials(notebook):

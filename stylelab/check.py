@@ -29,7 +29,6 @@ from stylelab.models.pocket import pocket_vgg
 from stylelab.ops.graphs import has_graphs
 from stylelab.ops.resize import cover
 from stylelab.options import PAPER, POCKET, CheckOptions
-from stylelab.pixelshuffler.deform import deform
 from stylelab.pixelshuffler.information import mutual_information
 from stylelab.runtime import HOST, pick_device
 from stylelab.soyo.ddim import invert
@@ -42,11 +41,10 @@ LIBRARIES = ("torch", "diffusers", "transformers", "imageio-ffmpeg", "pillow")
 CPU_SIZE, CPU_STEPS = 256, 10  # With no GPU. With one, the model's own size and the paper's steps.
 SMALL, FEW_STEPS = 128, 4  # For the pictures that are made on both the device and the CPU.
 DEFORM_STEPS = 60
-GRAPH_STEPS = 8  # Past the warm-up, but before rounding has sent two runs apart.
 POCKET_ROUND_TRIP, OTHER_ROUND_TRIP = 27, 20  # Decibels. A VAE alone loses much of the difference.
 AGREEMENT = 30  # Decibels between two ways of making one picture.
 NEARER = 0.95  # A part must bring the distance to the painting under this share of what it was.
-NEARLY = 0.75  # Of the CPU's mutual information. Rounding sends searches down different paths.
+NEARLY = 0.75  # Of another run's mutual information. Rounding sends searches different ways.
 
 
 def samples(size: int) -> Tensor:
@@ -60,9 +58,9 @@ def sampler(backbone: Backbone, pair: Tensor, steps: int) -> Callable[..., Tenso
     return partial(stylise, backbone, photo, [painting], torch.ones(1, 1, device=HOST))
 
 
-def agree(ours: Tensor, reference: Tensor) -> Finding:
-    decibels = float(psnr(ours, reference))
-    return decibels >= AGREEMENT, f"{decibels:.1f} dB; at least {AGREEMENT} is needed"
+def own_loss(image: Tensor, content: Tensor, style: Tensor) -> Tensor:
+    """The same as "mi", but `deform` never puts a caller's function in a graph."""
+    return -mutual_information(content, image)
 
 
 class Checks:
@@ -94,7 +92,8 @@ class Checks:
             return None, "this is the CPU in float32, so there is nothing to compare"
         for name, backbone in ("on this device", self.backbone), ("on the CPU", reference):
             self.pictures[name] = sampler(backbone, samples(SMALL), FEW_STEPS)()[0].cpu()
-        return agree(self.pictures["on this device"], self.pictures["on the CPU"])
+        decibels = float(psnr(self.pictures["on this device"], self.pictures["on the CPU"]))
+        return decibels >= AGREEMENT, f"{decibels:.1f} dB; at least {AGREEMENT} is needed"
 
     def shuffled(self, name: str, device: torch.device, **how: Any) -> float:
         """The mutual information that `shuffle` reaches there."""
@@ -111,25 +110,26 @@ class Checks:
         theirs = self.shuffled(f"{name} on the CPU", HOST, **how)
         return ours > start and ours >= NEARLY * theirs, f"{measured}; on the CPU, to {theirs:.2f}"
 
-    def graph(self) -> Finding:
-        """`deform` replayed as a graph, beside the same steps with a loss that rules one out."""
-        if not has_graphs(self.backbone.device):
+    def graph(self, **how: Any) -> Finding:
+        device = self.backbone.device
+        if not has_graphs(device):
             return None, "only a CUDA card replays graphs"
-        run = partial(deform, *samples(SMALL).to(self.backbone.device), steps=GRAPH_STEPS)
         with catch_warnings(action="error", category=RuntimeWarning):  # A capture that failed.
-            *_, replayed = run("mi")
-        *_, called = run(lambda image, photo, _: -mutual_information(photo, image))
-        return agree(replayed.image, called.image)
+            ours = self.shuffled("deform as a graph", device, **how)
+        theirs = self.shuffled("deform with no graph", device, loss=own_loss, **how)
+        measured = f"mutual information reaches {ours:.2f}, and {theirs:.2f} with no graph"
+        return ours >= NEARLY * theirs, measured
 
     def by_name(self) -> dict[str, Callable[[], Finding]]:
+        deforming = {"method": "deform", "steps": DEFORM_STEPS}
         return {
             "Round trip": self.round_trip,
             "Agreement with the CPU": self.agreement,
             "Injection": partial(self.alone, "injection", adain_until=inf),
             "AdaIN": partial(self.alone, "AdaIN", layers=0),
             "shuffle": partial(self.shuffling, "shuffle"),
-            "deform": partial(self.shuffling, "deform", method="deform", steps=DEFORM_STEPS),
-            "deform as a graph": self.graph,
+            "deform": partial(self.shuffling, "deform", **deforming),
+            "deform as a graph": partial(self.graph, **deforming),
         }
 
 

@@ -95,9 +95,13 @@ def small_check(monkeypatch, tmp_path):
 def test_check_passes_here_and_shows_its_pictures(small_check, tmp_path):
     status, report = small_check()
     assert status == 0 and torch.__version__.split("+")[0] in report
-    assert "5 passed, 0 failed and 2 skipped" in report or "cuda" in GPUS
-    assert "7 passed" in report or "skipped  Agreement" in report
+    assert ("skipped  deform as a graph" in report) == ("cuda" not in GPUS)
     assert stylelab.load_image(tmp_path / "contact_sheet.jpg").std() > 0.1
+
+
+def test_check_does_not_compare_the_cpu_with_itself(pocket):
+    passed, reason = check.Checks(pocket, 48, 2).agreement()
+    assert passed is None and "nothing to compare" in reason
 
 
 def test_check_fails_on_a_part_that_does_nothing_or_raises(small_check, monkeypatch):

@@ -10,7 +10,10 @@ from safetensors.torch import load_file, save_file
 import stylelab
 from stylelab.api.morph import DISK_BYTES
 from stylelab.bench.metrics import psnr
+from stylelab.models.hooks import own_frame
+from stylelab.options import STABLE_DIFFUSION
 from stylelab.soyo import pipeline
+from stylelab.soyo.attention import cross_frame
 
 morph = partial(stylelab.morph, model="pocket", progress=False)
 
@@ -257,3 +260,24 @@ def test_resuming_knows_the_whole_model_and_the_version(
         monkeypatch.setattr(stylelab, "__version__", "9.9")
     job()
     assert len(calls) - 3 == (1 if change == "nothing" else 3)
+
+
+@pytest.mark.parametrize(
+    ("how", "windows", "attention"),
+    [({}, [3, 2], cross_frame), ({"steady": True}, [1, 1], own_frame)],
+)
+def test_stable_diffusion_enlarges_a_small_clip_and_paints_in_the_papers_windows(
+    how, windows, attention, tiny_sd, clip, styles, monkeypatch
+):
+    calls, stylise = [], pipeline.stylise
+
+    def noted(backbone, content, styles, weights, attention, **controls):
+        calls.append((len(weights), *content.latents[1].shape[2:], attention))
+        return stylise(backbone, content, styles, weights, attention, **controls)
+
+    monkeypatch.setattr(pipeline, "stylise", noted)
+    monkeypatch.setitem(vars(STABLE_DIFFUSION), "size", 128)
+    still = clip[:1, :, :, :36].expand(3, -1, -1, -1)
+    result = morph(still, styles[0], model=tiny_sd, steps=2, window=2, **how)
+    assert calls == [(count, 16, 16, attention) for count in windows]
+    assert result.frames.shape == still.shape

@@ -118,5 +118,7 @@ def pretend_card():
         runtime.best_device.cache_clear()
         stack.callback(runtime.best_device.cache_clear)
         card = stack.enter_context(PretendCard())
+        assert runtime.pick_device() == CARD
+        card.calls = 0
         yield card
     assert not card.faults, card.faults

@@ -6,6 +6,7 @@ import gc
 import subprocess
 import sys
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from itertools import islice
 from unittest.mock import Mock
 
@@ -15,6 +16,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
 import stylelab
+from stylelab import check
 from stylelab.ops import graphs
 from stylelab.pixelshuffler import deform
 from stylelab.runtime import pick_device
@@ -111,6 +113,23 @@ def test_a_callers_own_loss_is_called_at_every_step(device, replays, picture):
 
     list(stylelab.deform(picture("cat", 16).to(device), picture("t1", 16).to(device), loss, 6))
     assert len(calls) == 6 and not replays
+
+
+@pytest.mark.parametrize("fault", [None, "a replay that does nothing", "a failed capture"])
+def test_check_compares_deform_with_and_without_its_graph(fault, device, monkeypatch):
+    monkeypatch.setattr(check, "has_graphs", lambda _: True)
+    monkeypatch.setattr(check, "SMALL", 48)
+    checks = check.Checks(Mock(device=device), 48, 2)
+    compare = partial(checks.graph, method="deform", steps=30)
+    if fault == "a failed capture":
+        monkeypatch.setattr(graphs, "capture", Mock(side_effect=[RuntimeError("refused"), None]))
+        with pytest.raises(RuntimeWarning, match="refused"):
+            compare()
+        return
+    if fault:
+        monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda _: None)
+    passed, _ = compare()
+    assert passed == (fault is None)
 
 
 def fail_to_capture(device):
