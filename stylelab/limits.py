@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from math import inf
 from pathlib import Path
 
 import psutil
@@ -16,7 +17,8 @@ CONTROLLERS = {"": ("memory.max", "anon"), "memory": ("memory.limit_in_bytes", "
 
 def room_in_cgroups() -> Iterator[int]:
     """The bytes left under the limit of each container, or batch job, that holds this process."""
-    for line in OWN_CGROUPS.read_text().splitlines():
+    lines = OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else []
+    for line in lines:
         _, controller, name = line.split(":", 2)
         if controller not in CONTROLLERS:
             continue
@@ -28,21 +30,18 @@ def room_in_cgroups() -> Iterator[int]:
                 yield int((folder / limit).read_text()) - int(usage[used])
 
 
-def room_on_host() -> Iterator[int]:
-    yield psutil.virtual_memory().available
-    if psutil.LINUX:
-        process = psutil.Process()
-        addresses, _ = process.rlimit(psutil.RLIMIT_AS)  # As `ulimit -v` sets it.
-        if addresses != psutil.RLIM_INFINITY:
-            yield addresses - process.memory_info().vms
-    if OWN_CGROUPS.exists():
-        yield from room_in_cgroups()
+def free_addresses() -> float:
+    """The bytes left under `ulimit -v`, which also counts what libraries map and never touch."""
+    process = psutil.Process()
+    if not psutil.LINUX or (limit := process.rlimit(psutil.RLIMIT_AS)[0]) == psutil.RLIM_INFINITY:
+        return inf
+    return limit - process.memory_info().vms
 
 
-def free_bytes(device: torch.device) -> int:
+def free_bytes(device: torch.device) -> float:
     """A card's free memory, with what torch holds in reserve. Other devices use the host's."""
     if device.type != "cuda":
-        return min(room_on_host())
+        return min(psutil.virtual_memory().available, free_addresses(), *room_in_cgroups())
     free, _ = torch.cuda.mem_get_info(device)
     return free + torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
 

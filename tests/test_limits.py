@@ -14,7 +14,7 @@ from stylelab.runtime import HOST
 MB = 10**6
 CAT, NIGHT = stylelab.sample("cat"), stylelab.sample("starry_night")
 UNDER_ULIMIT = """
-import resource, sys, psutil, stylelab.api.shuffle
+import resource, sys, psutil, stylelab.api.paint, stylelab.api.shuffle
 from stylelab.cli import main
 limit = psutil.Process().memory_info().vms + 400_000_000
 resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
@@ -67,13 +67,20 @@ def test_a_container_refuses_a_job_that_the_host_could_do(cgroups, tmp_path):
 
 
 @pytest.mark.skipif(not psutil.LINUX, reason="only Linux keeps to `ulimit -v`")
-def test_a_photo_too_large_for_ulimit_is_refused_in_a_line(tmp_path):
-    Image.new("RGB", (9000, 8000), "teal").save(photo := tmp_path / "large.bmp")
+@pytest.mark.parametrize(
+    ("name", "shape", "cause"),
+    [
+        ("shuffle", (9000, 8000), "photo.png: decoding needs about 0.9 GB of memory"),
+        ("paint", (64, 64), "`ulimit -v` leaves no room to load a model"),
+    ],
+)
+def test_what_cannot_fit_under_ulimit_is_refused_in_a_line(name, shape, cause, tmp_path):
+    Image.new("RGB", shape, "teal").save(photo := tmp_path / "photo.png")
     flags = ["-o", tmp_path / "x.jpg", "--size", "64", "--device", "cpu"]
-    command = [sys.executable, "-c", UNDER_ULIMIT, "shuffle", photo, NIGHT, *flags]
+    command = [sys.executable, "-c", UNDER_ULIMIT, name, photo, NIGHT, *flags]
     done = subprocess.run(command, capture_output=True, text=True)
     [line] = done.stderr.splitlines()
-    assert done.returncode == 1 and "large.bmp: decoding needs about 0.9 GB of memory" in line
+    assert done.returncode == 1 and cause in line
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 
+from stylelab.limits import free_addresses
 from stylelab.media.samples import DATA
 from stylelab.models import pocket, stable_diffusion
 from stylelab.models.backbone import Backbone
@@ -19,6 +20,7 @@ from stylelab.options import POCKET, STABLE_DIFFUSION, Diffusing, option_name
 from stylelab.runtime import LOCK, brief_errors, fast_dtype, first_sentence, pick_device, root_cause
 
 SOURCES = {"pocket": str(DATA / "pocket"), "sd15": stable_diffusion.SD15}
+LIBRARY_ADDRESSES = 1e9  # Bytes that diffusers maps. With fewer, importing it can crash Python.
 
 
 def read_unet(source: str, dtype: torch.dtype) -> Any:
@@ -34,6 +36,8 @@ def read_unet(source: str, dtype: torch.dtype) -> Any:
 @lru_cache(maxsize=2)
 def read_backbone(name: str, device: torch.device, dtype: torch.dtype, saved: tuple) -> Backbone:
     """`saved` is when a folder's files were written, so that new ones are not read from cache."""
+    if free_addresses() < LIBRARY_ADDRESSES:
+        raise MemoryError("`ulimit -v` leaves no room to load a model; raise it by 1 GB or more")
     from diffusers import DDIMScheduler
 
     source = SOURCES.get(name, name)
