@@ -26,7 +26,8 @@ OUT_OF_MEMORY = r"(?i)out of memory|can't allocate|bad_alloc|insufficient memory
 
 def console() -> TextIO:
     """Where progress goes. A notebook would show the error stream as a red warning."""
-    return sys.stdout if "ipykernel" in sys.modules else sys.stderr
+    in_notebook = type(sys.stderr).__module__.startswith("ipykernel")
+    return sys.stdout if in_notebook else sys.stderr
 
 
 def smaller() -> str:

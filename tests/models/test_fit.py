@@ -7,6 +7,7 @@ import torch
 from diffusers.models.attention_processor import Attention
 
 import stylelab
+from stylelab import runtime
 from stylelab.api.morph import choose_model
 from stylelab.bench.metrics import psnr
 from stylelab.models import memory
@@ -97,6 +98,8 @@ def test_auto_is_pocket_but_for_the_paper_on_a_card_with_room(
     how, card, host, expected, monkeypatch
 ):
     free = {"cuda": card * 1e9, "cpu": host * 1e9}
+    monkeypatch.setattr(runtime, "best_device", lambda: "cuda")
+    monkeypatch.setattr(runtime, "fault_of", lambda _: None)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
     monkeypatch.setattr(torch.cuda, "memory_allocated", lambda _: 0)
