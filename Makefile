@@ -1,10 +1,10 @@
 BIN := .venv/bin
 READY := .venv/.ready
-NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
+NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 12))'
 VERSION := -c 'import sys; print(sys.version)'
 # Unless another is named, a .venv that works keeps its own Python.
 PYTHON ?= $(shell $(BIN)/python $(NEW_ENOUGH) 2>/dev/null && echo $(BIN)/python || echo python3)
-TOO_OLD = $(PYTHON) is not Python 3.11 or newer: install one and name it, as in make PYTHON=python3.13
+TOO_OLD = $(PYTHON) is not Python 3.12 or newer: install one and name it, as in make PYTHON=python3.15
 # Small tensors gain little from a second thread, and much from a second process.
 TWO_AT_ONCE := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=loadfile
 

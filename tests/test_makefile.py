@@ -47,33 +47,33 @@ def mac(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("pyproject.toml").touch()
     fake_python("bin/python3", 9)
-    fake_python("bin/python3.11", 11)
+    fake_python("bin/python3.12", 12)
 
 
 @pytest.mark.parametrize("arguments", [[], ["PYTHON=python3"], ["PYTHON=no-such-python"]])
 def test_an_old_or_missing_python_is_refused_before_anything_is_made(arguments):
     result = setup(*arguments)
-    assert result.returncode and "is not Python 3.11 or newer" in result.stderr
+    assert result.returncode and "is not Python 3.12 or newer" in result.stderr
     assert not Path(".venv").exists()
 
 
 def test_a_new_enough_python3_needs_no_naming():
-    fake_python("bin/python3", 14)
-    assert setup().returncode == 0 and installed_with() == ["3.14"]
+    fake_python("bin/python3", 15)
+    assert setup().returncode == 0 and installed_with() == ["3.15"]
 
 
 def test_a_retry_replaces_the_old_python():
     fake_python(".venv/bin/python", 9)
     assert setup().returncode
-    assert setup("PYTHON=python3.11").returncode == 0 and installed_with() == ["3.11"]
+    assert setup("PYTHON=python3.12").returncode == 0 and installed_with() == ["3.12"]
 
 
 def test_new_dependencies_go_into_the_same_venv_without_naming_its_python_again():
-    setup("PYTHON=python3.11")
+    setup("PYTHON=python3.12")
     os.utime(".venv/.ready", (0, 1e9))
-    assert setup().returncode == 0 and installed_with() == ["3.11", "3.11"]
+    assert setup().returncode == 0 and installed_with() == ["3.12", "3.12"]
 
 
 def test_a_half_made_venv_is_finished():
-    fake_python(".venv/bin/python", 11)
-    assert setup().returncode == 0 and installed_with() == ["3.11"]
+    fake_python(".venv/bin/python", 12)
+    assert setup().returncode == 0 and installed_with() == ["3.12"]

@@ -23,9 +23,9 @@ def numbers_in(source, **how):
 def add_picture(container, arrays, codec="libx264", options=None, start=0, **settings):
     """Adds the track, and returns its packets."""
     stream = container.add_stream(codec, RATE, options or {})
-    stream.height, stream.width, _ = arrays[0].shape
+    stream.cctx.height, stream.cctx.width, _ = arrays[0].shape
     for name, value in settings.items():
-        setattr(stream if name == "disposition" else stream.codec_context, name, value)
+        setattr(stream if name == "disposition" else stream.cctx, name, value)
     packets = []
     for number, array in enumerate(arrays):
         frame = av.VideoFrame.from_ndarray(array, "rgb24")

@@ -60,8 +60,8 @@ def write_avif(path, levels, primaries, transfer):
 def write_mp4(path, levels, primaries, transfer):
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264rgb", 10, {"crf": "0"}, pix_fmt="rgb24")
-        stream.height, stream.width, _ = levels.shape
-        stream.codec_context.color_primaries, stream.codec_context.color_trc = primaries, transfer
+        stream.cctx.height, stream.cctx.width, _ = levels.shape
+        stream.cctx.color_primaries, stream.cctx.color_trc = primaries, transfer
         container.mux(
             stream.encode(av.VideoFrame.from_ndarray(levels, "rgb24")) + stream.encode(None)
         )

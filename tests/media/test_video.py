@@ -28,10 +28,10 @@ def film(
     with av.open(str(path), "w", container_options=muxing) as container:
         container.metadata["location"] = "+51.5000-000.1200/"
         stream = container.add_stream("libx264", 12, {"crf": "4"}, time_base=Fraction(1, 1200))
-        stream.height, stream.width, stream.pix_fmt = *frames.shape[2:], "yuv444p10le"
-        tags = stream.codec_context
-        tags.colorspace, tags.color_range, tags.color_trc = space, 1 + full, trc
-        tags.sample_aspect_ratio = Fraction(pixel)
+        codec = stream.cctx
+        codec.height, codec.width, codec.pix_fmt = *frames.shape[2:], "yuv444p10le"
+        codec.colorspace, codec.color_range, codec.color_trc = space, 1 + full, trc
+        codec.sample_aspect_ratio = Fraction(pixel)
         if turn:
             stream.set_display_rotation(*turn)
         audio = sound and container.add_stream(sound, 48_000, layout="mono")
@@ -40,12 +40,12 @@ def film(
             y = kr * r + (1 - kr - kb) * g + kb * b
             u, v = (b - y) / (2 - 2 * kb), (r - y) / (2 - 2 * kr)
             luma, chroma = (1023 * y, 1023) if full else (64 + 876 * y, 896)
-            frame = av.VideoFrame(stream.width, stream.height, "yuv444p10le")
+            frame = av.VideoFrame(codec.width, codec.height, "yuv444p10le")
             for plane, values in zip(
                 frame.planes, (luma, 512 + chroma * u, 512 + chroma * v), strict=True
             ):
-                rows = np.frombuffer(plane, np.uint16).reshape(stream.height, -1)
-                rows[:, : stream.width] = values.round().clamp(0, 1023).numpy()
+                rows = np.frombuffer(plane, np.uint16).reshape(codec.height, -1)
+                rows[:, : codec.width] = values.round().clamp(0, 1023).numpy()
             frame.pts = round(1200 * (start + (times[i] if times else i / 12)))
             frame.time_base = Fraction(1, 1200)
             container.mux(stream.encode(frame))
@@ -97,7 +97,7 @@ def test_wide_pixels_are_made_square_and_nearly_square_ones_keep_their_tag(frame
     assert error(film(tmp_path / "x.mp4", resize(frames, (48, 48)), pixel="4/3"), frames) < 3
     clip = open_clip(film(tmp_path / "pal.mp4", frames, pixel="16/15"))
     with av.open(str(save_video(clip.frames(), clip, tmp_path / "out.mp4"))) as container:
-        assert (container.streams[0].width, container.streams[0].sample_aspect_ratio) == (
+        assert (container.streams[0].cctx.width, container.streams[0].sample_aspect_ratio) == (
             64,
             Fraction(16, 15),
         )
@@ -147,7 +147,7 @@ def test_mp4_plays_in_browsers_and_carries_no_location(frames, tmp_path):
     source = film(tmp_path / "in.mov", frames[:1, :, :47, :63])
     stylelab.morph(source, frames[0], out := tmp_path / "out.mp4", model="pocket")
     with av.open(str(out)) as container:
-        codec = container.streams.video[0].codec_context
+        codec = container.streams.video[0].cctx
         assert (codec.name, codec.pix_fmt, codec.width, codec.height) == ("h264", "yuv420p", 64, 48)
         assert (codec.colorspace, codec.color_primaries, codec.color_trc) == (1, 1, 1)
         assert "location" not in container.metadata
