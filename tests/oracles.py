@@ -2,26 +2,33 @@
 uses them as its baselines."""
 
 import warnings
+from functools import cache
+from importlib import import_module
+from unittest.mock import patch
 
 import torch
 import torch.nn.functional as F
 from diffusers import DDIMInverseScheduler, DDIMScheduler
 
 
+@cache
+def monai():
+    """The package. It decorates a class that we never use with a function that torch 2.16 lacks."""
+    with patch.object(torch.jit, "interface", lambda kind: kind, create=True):
+        return import_module("monai")
+
+
 def authors_loop(content, style):
     """PixelShuffler's loop from MONAI's parts. Yields the MI after each step."""
-    from monai.losses import GlobalMutualInformationLoss
-    from monai.networks.blocks import DVF2DDF, Warp
-    from monai.networks.nets import UNet
-
-    network = UNet(2, 6, 2, (32, 64, 128, 128), (2, 2, 2), num_res_units=3).to(content.device)
+    blocks, nets, losses = monai().networks.blocks, monai().networks.nets, monai().losses
+    network = nets.UNet(2, 6, 2, (32, 64, 128, 128), (2, 2, 2), num_res_units=3).to(content.device)
     with warnings.catch_warnings(action="ignore"):
-        warp, integrate = Warp("bilinear", "border"), DVF2DDF(7, "bilinear", "border")
+        warp, integrate = blocks.Warp("bilinear", "border"), blocks.DVF2DDF(7, "bilinear", "border")
     optimiser = torch.optim.Adam(network.parameters(), 3e-3)
     content, image = content[None], style[None]
     while True:
         image = warp(image, integrate(network(torch.cat([content, image], 1))))
-        loss = GlobalMutualInformationLoss()(image, content)
+        loss = losses.GlobalMutualInformationLoss()(image, content)
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()

@@ -21,7 +21,7 @@ from stylelab.models.hooks import last_decoder_layers
 from stylelab.ops.resize import cover
 from stylelab.options import BRUSHES, PAPER
 from stylelab.runtime import fast_dtype
-from tests.oracles import SD15_SCHEDULE, PlainSoyo, authors_loop
+from tests.oracles import SD15_SCHEDULE, PlainSoyo, authors_loop, monai
 from tools.refresh import NOTEBOOKS, executed
 from tools.sd15 import sd15_memory, sd15_speed
 from tools.timing import DEVICE, command, compare, process, seconds
@@ -45,12 +45,11 @@ def startup() -> None:
 
 
 def deform() -> None:
-    from monai.losses import GlobalMutualInformationLoss
-
+    their_loss = monai().losses.GlobalMutualInformationLoss()
     content, style = square(PHOTO, 512), square(STYLES[0], 512)
     moving = style.clone().requires_grad_()
     ours = seconds(lambda: stylelab.mutual_information(content, moving).backward(), 61)
-    theirs = seconds(lambda: GlobalMutualInformationLoss()(moving[None], content[None]).backward())
+    theirs = seconds(lambda: their_loss(moving[None], content[None]).backward())
     compare("MI and its gradient, 512 px", ours, theirs, "MONAI")
     loops = stylelab.deform(content, style), authors_loop(content, style)
     compare("deform step, 512 px", *(seconds(partial(next, x), 9) for x in loops), "authors' loop")

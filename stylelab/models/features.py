@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from functools import cache
+from importlib.resources import files
 from itertools import islice
 
 import torch
@@ -64,7 +65,11 @@ def lpips_network(net: str, device: torch.device) -> nn.Module:
     from lpips import LPIPS
 
     with torch.device("cpu"), warnings.catch_warnings(action="ignore"):
-        model = LPIPS(net=net, pnet_rand=True, verbose=False)  # It ships only its linear heads.
+        model = LPIPS(pretrained=False, net=net, pnet_rand=True, verbose=False)
+    # The package ships only its linear heads, in a format that torch 2.16 cannot read safely.
+    # They are trusted as its code is.
+    with files("lpips").joinpath("weights", "v0.1", f"{net}.pth").open("rb") as heads:
+        model.load_state_dict(torch.load(heads, "cpu", weights_only=False), strict=False)
     trunk = load_weights({"alex": "alexnet", "vgg": "vgg16"}[net])
     keys = model.net.state_dict()  # "slice2.5.weight" is torchvision's "features.5.weight".
     model.net.load_state_dict({key: trunk["features." + key.partition(".")[2]] for key in keys})

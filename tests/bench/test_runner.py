@@ -90,7 +90,9 @@ def test_a_row_is_what_the_command_makes(row, how, picture):
     styles = torch.stack([picture(name, 48) for name in ("mosaic", "woodcut")])
     shared = context.Context({"model": "pocket", "steps": 3, "seed": 0}, torch.device("cpu"))
     command = stylelab.morph(frames, styles, model="pocket", device="cpu", progress=False, **how)
-    assert torch.equal(rows.MORPH_ROWS[row](shared, frames, styles), command.frames)
+    levels = 255 * (rows.MORPH_ROWS[row](shared, frames, styles) - command.frames)
+    assert levels.abs().max() < 1.5  # The command inverts in batches, which rounds differently.
+    assert levels.abs().mean() < 0.01
 
 
 def test_fid_is_given_only_from_enough_results(tmp_path, monkeypatch):

@@ -1,3 +1,8 @@
+import hashlib
+import threading
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+
 import numpy as np
 import pytest
 import torch
@@ -23,6 +28,7 @@ def test_vgg_features_and_lpips_agree_with_their_packages(picture, monkeypatch):
     normalise = torchvision.transforms.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
     assert torch.allclose(vgg_features(a)[-1], network.features[:23](normalise(a)[None]), atol=1e-3)
     monkeypatch.setattr(torchvision.models, "vgg16", lambda **_: network)
+    monkeypatch.setattr(torch, "load", partial(torch.load, weights_only=False))  # For its heads.
     assert lpips(a, b).item() == pytest.approx(LPIPS(net="vgg")(a * 2 - 1, b * 2 - 1).item(), 1e-4)
 
 
@@ -56,10 +62,40 @@ def test_local_weights_must_be_plain_tensors(tmp_path, monkeypatch):
         weights.load_weights("alexnet")
 
 
-def test_a_failed_download_says_what_to_do(tmp_path, monkeypatch):
-    monkeypatch.setenv("TORCH_HOME", str(tmp_path))
+@pytest.fixture
+def published(tmp_path, monkeypatch):
+    """AlexNet's file on a local server, in torch's old format and with more than plain tensors."""
+    file = tmp_path / "alexnet.pth"
+    torch.save({"w": NotATensor()}, file, _use_new_zipfile_serialization=False)
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path / "cache"))
     monkeypatch.delenv(weights.VARIABLE, raising=False)
-    monkeypatch.setitem(weights.URLS, "alexnet", (tmp_path / "gone-0123abcd.pth").as_uri())
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    with HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever).start()
+        url = f"http://127.0.0.1:{server.server_port}/{file.name}"
+        checksum = hashlib.sha256(file.read_bytes()).hexdigest()
+        monkeypatch.setitem(weights.URLS, "alexnet", (url, checksum))
+        yield file
+        server.shutdown()
+
+
+def test_a_published_file_is_downloaded_once_and_read_in_its_old_format(published):
+    assert list(weights.load_weights("alexnet")) == ["w"]
+    published.unlink()
+    assert list(weights.load_weights("alexnet")) == ["w"]
+
+
+def test_a_local_copy_is_trusted_only_if_every_byte_is_the_publishers(published, monkeypatch):
+    monkeypatch.setenv(weights.VARIABLE, str(published.parent))
+    assert list(weights.load_weights("alexnet")) == ["w"]
+    published.write_bytes(published.read_bytes() + b" ")
+    with pytest.raises(ValueError, match="not plain tensors"):
+        weights.load_weights("alexnet")
+
+
+@pytest.mark.parametrize("spoil", [lambda file: file.unlink(), lambda file: file.write_text("x")])
+def test_a_failed_download_says_what_to_do(spoil, published):
+    spoil(published)
     with pytest.raises(OSError, match="could not download.*STYLELAB_WEIGHTS"):
         weights.load_weights("alexnet")
 

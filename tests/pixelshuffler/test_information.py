@@ -2,11 +2,11 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from monai.losses import GlobalMutualInformationLoss
 from sklearn.metrics import mutual_info_score
 
 from stylelab import mutual_information
 from stylelab.pixelshuffler.information import joint_distribution, parzen_window
+from tests.oracles import monai
 
 
 def plain_joint_distribution(a, b):
@@ -18,7 +18,10 @@ def plain_joint_distribution(a, b):
 def test_value_and_gradient_agree_with_monai(mixed, picture):
     a = picture("astronaut")
     b = picture("starry_night").lerp(a, mixed).requires_grad_()
-    ours, theirs = mutual_information(a, b), -GlobalMutualInformationLoss()(b[None], a[None])
+    ours, theirs = (
+        mutual_information(a, b),
+        -monai().losses.GlobalMutualInformationLoss()(b[None], a[None]),
+    )
     assert ours.item() == pytest.approx(theirs.item(), rel=5e-3, abs=2e-4)
     gradients = [torch.autograd.grad(value, b)[0].flatten() for value in (ours, theirs)]
     assert torch.cosine_similarity(*gradients, dim=0) > 0.995
