@@ -10,14 +10,12 @@ FULL_SWEEP_EVERY = 1000  # Collections of the younger objects. Python's own numb
 
 def run() -> int:
     """Run the command with few full garbage collections. Searching the objects that torch and
-    diffusers make on import would take a third of a short command's time."""
+    diffusers make on import would slow a short command."""
     youngest, younger, _ = gc.get_threshold()
     gc.set_threshold(youngest, younger, FULL_SWEEP_EVERY)
     for stream in filter(None, (sys.stdout, sys.stderr)):  # Windows redirects them in cp1252.
         stream.reconfigure(encoding="utf-8", errors="surrogateescape")  # type: ignore[union-attr]
-    status = main()
-    gc.freeze()
-    return status
+    return main()
 
 
 if __name__ == "__main__":

@@ -40,9 +40,9 @@ VERDICTS = {True: "pass", False: "FAIL", None: "skipped"}
 LIBRARIES = ("torch", "diffusers", "transformers", "imageio-ffmpeg", "pillow")
 CPU_SIZE, CPU_STEPS = 256, 10  # With no GPU. With one, the model's own size and the paper's steps.
 SMALL, FEW_STEPS = 128, 4  # For the pictures that are made on both the device and the CPU.
-DEFORM_STEPS = 60
+DEFORM_STEPS = 60  # Enough to pass from warming up to replaying a graph.
 POCKET_ROUND_TRIP, OTHER_ROUND_TRIP = 27, 20  # Decibels. A VAE alone loses much of the difference.
-AGREEMENT = 30  # Decibels between two ways of making one picture.
+AGREEMENT = 30  # Decibels between a device's picture and the CPU's in float32.
 NEARER = 0.95  # A part must bring the distance to the painting under this share of what it was.
 NEARLY = 0.75  # Of another run's mutual information. Rounding sends searches different ways.
 

@@ -20,6 +20,14 @@ def test_help_does_not_import_torch():
     assert "--pacing" in subprocess.check_output([sys.executable, "-c", code], text=True)
 
 
+def test_a_process_prints_nothing_after_its_result(tmp_path):
+    """Triton, which torch imports, lists as leaks whatever is left uncollected at the exit."""
+    flags = ["-o", "x.png", "--size", "32", "--brush", "fine", "--no-progress"]
+    command = [sys.executable, "-m", "stylelab", "paint", CAT, NIGHT, *flags]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("x.png\n", "")
+
+
 def test_shuffle_and_morph(tmp_path):
     assert main(["shuffle", CAT, NIGHT, "-o", f"{tmp_path}/new/cat.jpg", "--size", "60"]) == 0
     assert stylelab.load_image(tmp_path / "new/cat.jpg").shape == (3, 60, 90)
