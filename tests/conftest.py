@@ -1,3 +1,7 @@
+import threading
+from contextlib import ExitStack
+from http.server import HTTPServer
+
 import pytest
 import torch
 from hypothesis import settings
@@ -21,6 +25,20 @@ def picture():
         return cover(stylelab.load_image(stylelab.sample(name)), (height, width or height))
 
     return load
+
+
+@pytest.fixture(scope="module")
+def serve():
+    """Starts a local server with that handler, and gives its address."""
+    with ExitStack() as running:
+
+        def start(handler):
+            server = running.enter_context(HTTPServer(("127.0.0.1", 0), handler))
+            threading.Thread(target=server.serve_forever).start()
+            running.callback(server.shutdown)
+            return f"http://127.0.0.1:{server.server_port}"
+
+        yield start
 
 
 @pytest.fixture

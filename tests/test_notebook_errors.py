@@ -1,9 +1,8 @@
 """What a notebook shows of an error: a sentence for a slip, and a traceback for a bug."""
 
 import os
-import threading
 from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import nbformat
 import pytest
@@ -38,19 +37,13 @@ class RefusingHub(BaseHTTPRequestHandler):
 
 
 @pytest.fixture(scope="module")
-def shown(tmp_path_factory):
+def shown(serve, tmp_path_factory):
     """For each cell, the text of its error."""
     folder, sources = tmp_path_factory.mktemp("errors"), [*SLIPS, BUG]
     cells = [nbformat.v4.new_code_cell(source) for source in (START, *sources)]
     client = NotebookClient(nbformat.v4.new_notebook(cells=cells), allow_errors=True)
-    with HTTPServer(("127.0.0.1", 0), RefusingHub) as hub:
-        threading.Thread(target=hub.serve_forever).start()
-        address = f"http://127.0.0.1:{hub.server_port}"
-        settings = {"HF_ENDPOINT": address, "HF_HOME": str(folder), "HF_HUB_OFFLINE": "0"}
-        try:
-            _, *cells = client.execute(cwd=folder, env=os.environ | settings).cells
-        finally:
-            hub.shutdown()
+    settings = {"HF_ENDPOINT": serve(RefusingHub), "HF_HOME": str(folder), "HF_HUB_OFFLINE": "0"}
+    _, *cells = client.execute(cwd=folder, env=os.environ | settings).cells
     return {cell.source: "\n".join(cell.outputs[-1].traceback) for cell in cells}
 
 

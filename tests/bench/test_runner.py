@@ -4,7 +4,6 @@ import os
 import socket
 import subprocess
 import sys
-import threading
 import zipfile
 from functools import partial
 
@@ -84,14 +83,17 @@ def test_rows_share_inversions(tmp_path, monkeypatch):
     assert sorted(inverted) == [1, 1, 1, 3]  # Two styles, the still and the clip.
 
 
-@pytest.mark.parametrize(("row", "how"), [("soyo", {"preset": "paper", "steps": 3}), ("ours", {})])
-def test_a_row_is_what_the_command_makes(row, how, picture):
+@pytest.mark.parametrize(
+    ("row", "how", "slack"), [("soyo", {"preset": "paper", "steps": 3}, 1.5), ("ours", {}, 0)]
+)
+def test_a_row_is_what_the_command_makes(row, how, slack, picture):
+    """The paper preset inverts its paintings in one batch, which can round a pixel differently."""
     frames = torch.stack([picture(name, 48) for name in ("cat", "coffee", "rocket")])
     styles = torch.stack([picture(name, 48) for name in ("mosaic", "woodcut")])
     shared = context.Context({"model": "pocket", "steps": 3, "seed": 0}, torch.device("cpu"))
     command = stylelab.morph(frames, styles, model="pocket", device="cpu", progress=False, **how)
     levels = 255 * (rows.MORPH_ROWS[row](shared, frames, styles) - command.frames)
-    assert levels.abs().max() < 1.5  # The command inverts in batches, which rounds differently.
+    assert levels.abs().max() <= slack
     assert levels.abs().mean() < 0.01
 
 
@@ -184,25 +186,21 @@ def test_the_style_loss_is_the_authors_sum_of_two_euclidean_norms(picture):
     assert float(term) == pytest.approx(float(expected), rel=0.01)
 
 
-def test_downloads_are_checked_and_archives_stay_in_their_folder(tmp_path):
+def test_downloads_are_checked_and_archives_stay_in_their_folder(serve, tmp_path):
     (served := tmp_path / "served").mkdir()
     with zipfile.ZipFile(served / "davis.zip", "w") as archive:
         archive.writestr("DAVIS/JPEGImages/480p/bear/00000.jpg", "frame")
         archive.writestr("../../JPEGImages/bear/00001.jpg", "frame")
         archive.writestr("DAVIS/JPEGImages/480p/../../../../escape.jpg", "no")
     handler = partial(http.server.SimpleHTTPRequestHandler, directory=served)
-    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        url, root = f"http://127.0.0.1:{server.server_port}/davis.zip", tmp_path / "a/b/data"
+    url, root = f"{serve(handler)}/davis.zip", tmp_path / "a/b/data"
 
-        def download(checksum):
-            datasets.download(
-                "morph", {"files": {"davis.zip": [url, checksum]}, "clips": ["bear"]}, root
-            )
+    def download(checksum):
+        sources = {"files": {"davis.zip": [url, checksum]}, "clips": ["bear"]}
+        datasets.download("morph", sources, root)
 
-        with pytest.raises(OSError, match="checksum"):
-            download("0" * 64)
-        assert not (root / "davis.zip").exists()
-        download(hashlib.sha256((served / "davis.zip").read_bytes()).hexdigest())
-        server.shutdown()
+    with pytest.raises(OSError, match="checksum"):
+        download("0" * 64)
+    assert not (root / "davis.zip").exists()
+    download(hashlib.sha256((served / "davis.zip").read_bytes()).hexdigest())
     assert sorted(tmp_path.rglob("*.jpg")) == [root / f"clips/bear/0000{i}.jpg" for i in (0, 1)]

@@ -1,7 +1,6 @@
 import hashlib
-import threading
 from functools import partial
-from http.server import HTTPServer, SimpleHTTPRequestHandler
+from http.server import SimpleHTTPRequestHandler
 
 import numpy as np
 import pytest
@@ -63,20 +62,16 @@ def test_local_weights_must_be_plain_tensors(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def published(tmp_path, monkeypatch):
+def published(serve, tmp_path, monkeypatch):
     """AlexNet's file on a local server, in torch's old format and with more than plain tensors."""
     file = tmp_path / "alexnet.pth"
     torch.save({"w": NotATensor()}, file, _use_new_zipfile_serialization=False)
     monkeypatch.setenv("TORCH_HOME", str(tmp_path / "cache"))
     monkeypatch.delenv(weights.VARIABLE, raising=False)
     handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
-    with HTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever).start()
-        url = f"http://127.0.0.1:{server.server_port}/{file.name}"
-        checksum = hashlib.sha256(file.read_bytes()).hexdigest()
-        monkeypatch.setitem(weights.URLS, "alexnet", (url, checksum))
-        yield file
-        server.shutdown()
+    checksum = hashlib.sha256(file.read_bytes()).hexdigest()
+    monkeypatch.setitem(weights.URLS, "alexnet", (f"{serve(handler)}/{file.name}", checksum))
+    return file
 
 
 def test_a_published_file_is_downloaded_once_and_read_in_its_old_format(published):
