@@ -16,6 +16,7 @@ from stylelab import options
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, help="Training-free style transfer.")
 
+LISTS = {"--at": r"-?[\d.]+", "--mix": r"-[\d.]+|[^-].*"}  # What an entry of each looks like.
 OUTPUT = ("--output", "-o")
 Output = Annotated[str, typer.Option(*OUTPUT, help="Where to write. Its ending picks the format.")]
 UsageError: Any = typer.BadParameter.__base__  # The typer that Colab has does not export it.
@@ -34,7 +35,7 @@ def with_flags(kind: type[options.Options]) -> Callable[[Any], Any]:
 
     def decorate(command: Any) -> Any:
         parameters = list(signature(command).parameters.values())[:-1]
-        parameters += map(as_parameter, fields(kind))
+        parameters += [as_parameter(option) for option in fields(kind) if option.metadata]
         command.__signature__ = signature(command).replace(parameters=parameters)
         return command
 
@@ -107,12 +108,12 @@ def bench(table: str, **flags: Any) -> None:
         print(report.write(results).read_text(encoding="utf-8"))
 
 
-def spread_times(arguments: list[str]) -> list[str]:
+def spread_lists(arguments: list[str]) -> list[str]:
     """`--at 0 2` as `--at 0 --at 2`: the parser has no flags of varying length."""
     spread: list[str] = []
     for argument in arguments:
-        if spread[-2:-1] == ["--at"] and re.fullmatch(r"-?[\d.]+", argument):
-            spread.append("--at")
+        if len(spread) > 1 and spread[-2] in LISTS and re.fullmatch(LISTS[spread[-2]], argument):
+            spread.append(spread[-2])
         spread.append(argument)
     return spread
 
@@ -121,7 +122,7 @@ def main(arguments: list[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     spelling = options.ON_COMMAND_LINE.set(True)
     try:
-        return app(spread_times(arguments) or ["--help"], "stylelab", standalone_mode=False) or 0
+        return app(spread_lists(arguments) or ["--help"], "stylelab", standalone_mode=False) or 0
     except options.USER_ERRORS as error:
         message, status = str(error) or "ran out of memory; try a smaller --size", 1
     except UsageError as error:

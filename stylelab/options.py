@@ -1,6 +1,7 @@
 """Every option, with its default, range and help, written once. Importing this is instant."""
 
 import os
+from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import Field, dataclass, field, fields, replace
 from difflib import get_close_matches
@@ -71,7 +72,7 @@ class Options:
             value = getattr(self, option.name)
             unset = value is None and option.default is None
             own_loss = option.name == "loss" and callable(value)
-            if not unset and not own_loss:
+            if option.metadata and not unset and not own_loss:
                 check(option, value)
 
 
@@ -131,7 +132,7 @@ class Recipe:
     pacing: str = "asdm"
     blend: str = "keys"
     strength: float = 0.5
-    gamma: float | None = 1.0  # None is 1 on a small first scale or in many steps, and else 0.
+    gamma: float | None = 1.0  # None is 0 in a single step, and else 1.
     temperature: float = 1.0
     injection: bool = True
     layers: int = 5
@@ -144,6 +145,9 @@ class Recipe:
     grain: float = 0.0
     brush: str | None = None  # None is one pass at the frames' own size.
     every_scale: bool = False  # Even one that is finer than the picture can show.
+    match_colours: float = 0.0
+    keys: int | None = None  # The most tokens of a painting that are attended to.
+    policy: Callable | None = None  # The user's own, for the injected layers.
     keep_colours: bool = False
     steady: bool = False  # Paint key frames, and move their paint with the scene.
     footage: bool = False  # Keep the clip's own size, its black bars and its fades.
@@ -188,7 +192,9 @@ POCKET = Family(
         blend="outputs",
         cross_frame=False,
         gamma=None,
-        temperature=1.2,
+        temperature=1.3,
+        match_colours=0.5,
+        keys=1024,
         repeat_edges=True,
         grain=0.055,
         brush="medium",
@@ -221,11 +227,10 @@ class Brush:
     strength: float = 1.0  # Multiplies the strength.
     detail: float = 1.0  # How much of the source's finer detail each finer scale starts with.
     opacity: float = 0.6  # How much of the coarser scales it starts with where the source is busy.
-    profiles: bool = True  # Whether `paint` looks for faces in profile too, which takes time.
 
 
 BRUSHES = {
-    "fine": Brush((512,), strength=0.88, profiles=False),
+    "fine": Brush((512,), strength=0.88),
     "medium": Brush((256, 512)),
     "broad": Brush((144, 272, 512), detail=0.6, opacity=1.0),
 }
@@ -238,10 +243,19 @@ class Diffusing(Stylising):
     brush: str | None = option(None, "Stroke size. Default: medium on pocket.", tuple(BRUSHES))
     strength: float | None = option(None, "0 is the source; 0.5 is usual.", (0, 1))
     keep_colours: bool = option(False, "Take the strokes, and keep the source's colours.")
+    match_colours: float | None = option(
+        None, "1 insists on the painting's nearest colours. Default: 0.5 on pocket.", (0, 1)
+    )
+    policy: Callable | None = None  # It is a function, so it has no flag.
     model: str | os.PathLike[str] = option(
         "auto", "pocket, sd15, a hub id or a folder. auto is pocket, but see morph's --preset."
     )
     precision: str = option("auto", "The UNet's dtype.", ("auto", "float32", "float16", "bfloat16"))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not (self.policy is None or callable(self.policy)):
+            raise ValueError(f"`policy` must be a function of a layer, not {self.policy!r}")
 
     def applied_to(self, preset: Recipe) -> Recipe:
         controls = {field.name: getattr(self, field.name, None) for field in fields(Recipe)}
@@ -252,10 +266,11 @@ class Diffusing(Stylising):
 @dataclass(frozen=True)
 class PaintOptions(Diffusing):
     size: int | None = option(None, "Shorter side. Default: the photo's.", (1, MAX_SIZE))
+    mix: list[str] | None = option(None, "For each painting, a share or a mask: makes one picture.")
 
     def recipe(self, family: Family) -> Recipe:
-        preset = family.recipe
-        return self.applied_to(replace(preset, brush=preset.brush or "fine", every_scale=True))
+        preset = replace(family.recipe, blend="outputs", every_scale=True)
+        return self.applied_to(replace(preset, brush=preset.brush or "fine"))
 
 
 @dataclass(frozen=True)

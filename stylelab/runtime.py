@@ -146,13 +146,13 @@ def one_job() -> Iterator[None]:
 
 
 def digest(*parts: object) -> str:
-    """A hash of tensors by their values, and of anything else by its `repr`."""
+    """A hash of tensors and bytes by their values, and of anything else by its `repr`."""
     sha = hashlib.sha256()
     for part in parts:
         if isinstance(part, Tensor):
             sha.update(part.float().cpu().contiguous().numpy().data)
         else:
-            sha.update(repr(part).encode())
+            sha.update(part if isinstance(part, bytes) else repr(part).encode())
     return sha.hexdigest()[:32]
 
 

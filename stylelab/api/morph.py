@@ -10,7 +10,6 @@ from typing import Any
 
 import torch
 
-import stylelab
 from stylelab.api.paint import PAINTING_SIZE
 from stylelab.api.result import MorphResult
 from stylelab.film.progress import painted_count, with_progress
@@ -33,7 +32,7 @@ from stylelab.painting.bars import picture_in
 from stylelab.painting.faces import find_faces
 from stylelab.painting.painter import Painter
 from stylelab.painting.pyramid import resolutions
-from stylelab.runtime import SOURCE, one_job, pick_device, smaller
+from stylelab.runtime import one_job, pick_device, smaller
 
 HELD_FRAMES = 80  # About how many wait in a film's stages.
 HELD_BYTES = 10  # Of memory, for each pixel of those.
@@ -105,10 +104,7 @@ def prepare(source: ClipSource, styles: Sequence, chosen: MorphOptions, in_memor
 
 def resumable(film: Film, path: Path) -> Checkpoints:
     """Give the film its checkpoints, or refuse it if the disk has no room for them."""
-    painter = film.painter
-    code = stylelab.__version__, SOURCE, painter.backbone.fingerprint()
-    how = painter.recipe, painter.seed, film.working, film.faces
-    film.checkpoints = Checkpoints(path, *code, *how, *painter.paintings)
+    film.checkpoints = Checkpoints(path, film.painter.fingerprint(), film.working, film.faces)
     disk = DISK_BYTES * area_of(film.working) * painted_count(film)
     disk -= film.checkpoints.credited_bytes()
     if disk > shutil.disk_usage(path.parent).free:

@@ -54,7 +54,7 @@ def paint_photo(painter: Painter, photo: Photo, inputs: tuple[str, ...]) -> Pain
     pixels, mask = photo
     crop = picture_in(on_white(pixels))
     image = without_holes(crop.of(pixels))
-    faces = find_faces(image, painter.brush.profiles)
+    faces = find_faces(image)
     [painted] = painter.paint(Batch(image[None], torch.ones(1, 1, device=HOST), faces)).cpu()
     result = finish(painted, pixels, crop, mask, painter.recipe.strength / GENTLEST)
     return PaintResult(result[:3], pixels[3] if len(pixels) == 4 else None, inputs)

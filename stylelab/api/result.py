@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -31,10 +32,12 @@ class Picture:
     image: Tensor
     alpha: Tensor | None = None  # The photo's transparency, if it had any.
     inputs: tuple[str, ...] = ()  # The files that it must never be saved over.
+    dpi: tuple[float, ...] | None = None  # The photo's.
 
-    def save(self, path: PathLike, force: bool = False) -> Path:
+    def save(self, path: PathLike, force: bool = False, **tags: Any) -> Path:
         check_output(path, images.SUFFIXES, force, self.inputs)
-        return images.save_image(self.with_alpha(), path, force)
+        dpi = {"dpi": self.dpi} if self.dpi else {}
+        return images.save_image(self.with_alpha(), path, force, **dpi, **tags)
 
     def with_alpha(self) -> Tensor:
         return self.image if self.alpha is None else torch.cat([self.image, self.alpha[None]])

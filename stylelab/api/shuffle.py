@@ -118,7 +118,8 @@ def shuffle(
     made = method(without_holes(photo).to(device), painting.to(device), chosen)
     image = finish(made.image.cpu(), photo[:3], Crop.whole(shape), mask, share=1)
     alpha = photo[3] if len(photo) == 4 else None
-    result = ShuffleResult(image, alpha, inputs, field=made.field.cpu(), style=made.style.cpu())
+    dpi, field = images.dpi_of(content), made.field.cpu()
+    result = ShuffleResult(image, alpha, inputs, dpi, field=field, style=made.style.cpu())
     if output is not None:
         result.save(output, chosen.force)
     return result

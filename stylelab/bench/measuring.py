@@ -50,6 +50,8 @@ def measure_picture(result: Tensor, content: Tensor, styles: Styles, settings: R
         "lpips": float(lpips(result, content, settings["lpips"])),
         "gram": float(gram_distance(fast_grams(result), styles.grams)),
         "marks": metrics.mark_distance(metrics.marks(result), styles.marks),
+        "hue": metrics.hue_error(result[0], content[0]),
+        "palette": metrics.palette_distance(result[0], styles.images[0]),
     }
 
 

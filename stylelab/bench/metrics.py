@@ -15,12 +15,14 @@ from torch import Tensor
 from stylelab.media.pixels import to_pil
 from stylelab.models.features import frozen, imagenet_normalised, lpips
 from stylelab.models.weights import load_weights, local, unavailable
+from stylelab.ops.lab import to_lab
 from stylelab.ops.resize import resize
 from stylelab.ops.warp import warp
 from stylelab.runtime import brief_errors, mixed_precision
 
 FEWEST_FOR_FID = 200  # Results. From fewer, the figure is mostly bias.
 INCEPTION_SHAPE, EMBEDDER_SHAPE, MARKS_SHAPE = (299, 299), (224, 224), (448, 448)
+HUE_SIDE, PALETTE_SIDE = 32, 64
 TINY = 1e-12  # Keeps a blank or unchanging clip from dividing by zero.
 FARNEBACK = (0.5, 4, 13, 5, 5, 1.1, 0)  # OpenCV's arguments, in its order.
 FOLLOWED = 0.03  # Warp error counts a pixel if the warped source is this near to the source.
@@ -83,6 +85,23 @@ def mark_distance(ours: Tensor, theirs: Tensor) -> float:
     """From `marks`: the mean cosine distance from a result's patch to a painting's closest."""
     cosines = ours @ theirs.T
     return float(1 - cosines.amax(1).mean())
+
+
+def lab_colours(image: Tensor, side: int) -> Tensor:
+    """The image averaged down to `side` x `side`, as rows of CIELAB."""
+    return to_lab(F.adaptive_avg_pool2d(image, side)).flatten(1).T
+
+
+def hue_error(result: Tensor, content: Tensor) -> float:
+    """Whether things keep their colours: the mean distance in (a, b), place by place."""
+    difference = lab_colours(result, HUE_SIDE) - lab_colours(content, HUE_SIDE)
+    return float(difference[:, 1:].norm(dim=1).mean())
+
+
+def palette_distance(result: Tensor, style: Tensor) -> float:
+    """The mean distance from a colour of the result to the painting's nearest."""
+    distances = torch.cdist(lab_colours(result, PALETTE_SIDE), lab_colours(style, PALETTE_SIDE))
+    return float(distances.amin(1).mean())
 
 
 def embedder(kind: str, device: torch.device) -> Callable[[Tensor], Tensor]:

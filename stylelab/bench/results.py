@@ -29,6 +29,8 @@ COLUMNS = {
     "lpips": Column("LPIPS ({lpips})"),
     "gram": Column("Gram distance"),
     "marks": Column("Mark distance"),
+    "hue": Column("Hue error", decimals=1),
+    "palette": Column("Palette distance", decimals=2),
     "style_loss": Column("StyleLoss", decimals=2),
     "similarity": Column("Frame similarity ({embedding})", higher_is_better=True),
     "ppl": Column("PPL"),

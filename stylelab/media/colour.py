@@ -2,6 +2,7 @@
 
 import io
 import re
+import struct
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,6 +17,7 @@ TRANSFERS = {8: "linear", 16: "smpte2084", 18: "arib-std-b67"}
 UNUSUAL_PNG = re.compile(rb"cICP(?!\x01[\x01\x0d])")  # Others are spared a run of FFmpeg.
 SRGB = "iec61966-2-1"
 WHITE_NITS = 203  # BT.2408's reference white.
+PROFILE_DATE = struct.pack(">6H", 2000, 1, 1, 0, 0, 0)
 
 
 def to_srgb(primaries: str, transfer: str, per_channel: bool = False) -> str:
@@ -41,6 +43,12 @@ def filters_for(image: Image.Image) -> str:
     primaries = WIDE_PRIMARIES.get(tags.get("color_primaries"), "")
     transfer = TRANSFERS.get(tags.get("transfer_characteristics"), "")
     return to_srgb(primaries, transfer, per_channel=image.format == "AVIF")  # As FFmpeg writes.
+
+
+def srgb_profile() -> bytes:
+    """Without the time at which it was made, so that equal pictures give equal files."""
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    return profile[:24] + PROFILE_DATE + profile[36:]
 
 
 def converted(image: Image.Image, filters: str, profile: bytes | None) -> Image.Image:

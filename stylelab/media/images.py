@@ -21,6 +21,8 @@ from stylelab.runtime import brief_errors, is_out_of_memory
 ImageSource = PathLike | Image.Image | Tensor
 BYTES_PER_PIXEL = 32  # Of memory, for each pixel that is kept, while it is converted.
 ROUNDING = 1e-3  # How far outside [0, 1] a tensor's values may stray.
+FAINTEST_MARK = 3 / 255  # A smaller difference is an encoder's noise.
+MOST_DPI = 65_535  # That a JPEG can hold.
 SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff", ".avif", ".heic", ".gif", ".bmp")
 WIDEST = {".webp": 16383, ".heic": 16384, ".avif": 16384, ".jpg": 65500, ".jpeg": 65500}
 FAILURES = (*stills.JUNK, EOFError, RuntimeError, MemoryError, Image.DecompressionBombError)
@@ -105,7 +107,20 @@ def load_style(source: ImageSource, at_most: int) -> Tensor:
             raise ValueError(f"{name_of(source)}: wholly transparent, so it has no style to give")
         left, top, right, bottom = visible
         image = image[:, top:bottom, left:right]
-    return on_white(image)
+    painting = on_white(image)
+    if (painting.amax((1, 2)) - painting.amin((1, 2))).max() < FAINTEST_MARK:
+        raise ValueError(f"{name_of(source)}: all one colour, so it has no marks or tones to take")
+    return painting
+
+
+def dpi_of(source: ImageSource) -> tuple[float, ...] | None:
+    """The pixels to an inch, across and down the upright picture, if its file says."""
+    if isinstance(source, Tensor):
+        return None
+    with opened(source) as image:
+        dpi = tuple(map(float, image.info.get("dpi", (0, 0))))
+        upright = dpi[::-1] if stills.exif_orientation(image) in stills.SIDEWAYS else dpi
+    return upright if all(1 < side <= MOST_DPI for side in dpi) else None
 
 
 def is_several(sources: object) -> bool:
@@ -137,14 +152,15 @@ def preview(image: Tensor) -> bytes:
     return file.getvalue()
 
 
-def save_image(image: Tensor, path: PathLike, force: bool = False) -> Path:
-    """Write the pixels and nothing else: no metadata of any input goes with them."""
+def save_image(image: Tensor, path: PathLike, force: bool = False, **tags: Any) -> Path:
+    """Write the pixels, tagged as sRGB. No other metadata is written but `tags`, for Pillow."""
     path = check_output(path, SUFFIXES, force)
     check_fits(path, shape_of(image))
     opaque = path.suffix.lower() in (".jpg", ".jpeg", ".bmp")
+    quality = {} if path.suffix.lower().startswith(".tif") else {"quality": 95}
+    how = {"compress_level": 3, "icc_profile": colour.srgb_profile(), **quality, **tags}
     with writing(path, force) as draft:
-        quality = {} if path.suffix.lower().startswith(".tif") else {"quality": 95}
-        to_pil(on_white(image) if opaque else image).save(draft, None, compress_level=3, **quality)
+        to_pil(on_white(image) if opaque else image).save(draft, **how)
     return path
 
 

@@ -24,6 +24,9 @@ class Layer:
     module: Any
     tokens: Tensor
     t: int = 0  # The timestep that the UNet was called with.
+    # A policy that is given to `injection` also gets these.
+    styles: "Layer | None" = None  # The same layer as the styles met it, with them as its batch.
+    weights: Tensor | None = None  # Their shares: (styles, batch, 1, tokens or 1, 1).
 
     def output(self, by_head: Tensor) -> Tensor:
         """What the layer adds to its input, given each head's attention."""
@@ -53,6 +56,14 @@ def attend(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
     """softmax(Q K^T / sqrt(d)) V, as one fused kernel. One picture's K and V can serve a batch."""
     batch = len(q), -1, -1, -1
     return F.scaled_dot_product_attention(q, k.expand(batch), v.expand(batch))
+
+
+def per_token(maps: Tensor, count: int | None = None) -> Tensor:
+    """Maps over the latents, (N, C, h, w), as their means over a layer's `count` tokens:
+    (N, 1, count, C). Each level of the UNet has half the sides of the last, rounded up."""
+    while count and maps[0, 0].numel() > count:
+        maps = F.avg_pool2d(maps, 2, ceil_mode=True)
+    return maps.flatten(2).mT[:, None]
 
 
 def own_frame(layer: Layer) -> Tensor:

@@ -24,8 +24,15 @@ def channel_statistics(x: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def mix(weights: Tensor, per_style: Tensor) -> Tensor:
-    """Each frame's blend of the styles. With two, a row of `weights` is (1 - alpha, alpha)."""
+    """Each frame's blend of the styles. With two, a row of `weights` is (1 - alpha, alpha).
+    Weights of (frames, styles, H, W) give each place a blend of its own."""
+    if weights.ndim == 4:
+        return (weights[:, :, None].to(per_style) * per_style).sum(1)
     return torch.tensordot(weights.to(per_style), per_style, dims=1)
+
+
+def as_maps(weights: Tensor) -> Tensor:
+    return weights if weights.ndim == 4 else weights[:, :, None, None]
 
 
 def plainness(grey: Tensor, contrast: float, width: float, reach: float) -> Tensor:

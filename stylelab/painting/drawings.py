@@ -1,7 +1,7 @@
 """Recognise and handle styles that are lines on paper.
 
 Most of such a picture is blank and none of it is grey, so left alone it turns a photo's shadows
-into a pale wash. We show the model the inked part, and ask it for outlines in place of tones.
+into a pale wash. We show the model the inked part, and strengthen the photo's outlines.
 """
 
 import numpy as np
@@ -11,7 +11,6 @@ from torch import Tensor
 from stylelab.ops.resize import blur, closing, local_mean, resize, shape_of, side_of, with_area
 
 MEASURED = 256**2  # Pixels at which a style is measured.
-PAPER_STRIDE = 4  # Pixels between those from which the paper's colour is taken.
 SAME_COLOUR = 0.08  # Within this of the median colour, a pixel is bare paper.
 # Three signs of a drawing. Each is absent below its first value and plain above its second.
 BARE = (0.25, 0.4)  # The share of bare paper.
@@ -21,15 +20,9 @@ DARKEST = 0.02  # The share of the pixels that counts as the darkest marks.
 MOSTLY_DRAWN = 0.5  # Above this, a style is cropped to its inked part.
 MARGIN = 0.08  # The share of the ink that is cut away on each side.
 INK_SIDE = 9  # Pixels. Ink is whatever differs from its surroundings within this square.
-TONES = 1 / 14  # Of the picture's side: broader changes are tone, and finer ones are line.
-TONE_KEPT = 0.15  # Enough for dark things to get more ink than light ones.
+OUTLINE_WIDTH = 1 / 32  # Of the picture's side. Finer changes are line.
+OUTLINE_GAIN = 2
 WIDEST_LINE = 1 / 40  # Of the picture's side. Anything dark and wider is a wash.
-DARKEST_WASH = 0.35  # Anything darker is solid ink, and stays dark.
-WASH_LIFTED = 0.85  # What is left of a wash still hints at a shadow.
-
-
-def paper_colour(style: Tensor) -> Tensor:
-    return style[:, ::PAPER_STRIDE, ::PAPER_STRIDE].flatten(1).median(1).values[:, None, None]
 
 
 def between_lines(images: Tensor) -> Tensor:
@@ -40,7 +33,7 @@ def between_lines(images: Tensor) -> Tensor:
 def drawn(style: Tensor) -> float:
     """1 for dark lines on bare paper, and 0 for a painting."""
     small = resize(style, with_area(shape_of(style), MEASURED), "bilinear")
-    paper = paper_colour(small)
+    paper = small.flatten(1).median(1).values[:, None, None]
     bare = ((small - paper).abs().amax(0) < SAME_COLOUR).float().mean()
     grey = small.mean(0, keepdim=True)
     darker = paper.mean() - grey.quantile(DARKEST)
@@ -69,15 +62,6 @@ def inked_part(style: Tensor, drawn: float = 1) -> Tensor:
     return style[:, rows][:, :, columns]
 
 
-def outlined(frames: Tensor) -> Tensor:
-    """The frames with their lines intact and their broad tones nearly level."""
-    tones = blur(frames, TONES * side_of(shape_of(frames)))
-    tones_kept = TONE_KEPT * (tones - tones.mean((1, 2, 3), keepdim=True))
-    return (0.5 + tones_kept + frames - tones).clamp(0, 1)
-
-
-def without_washes(frames: Tensor, paper: Tensor) -> Tensor:
-    """Lighten each place until the gaps between its lines have the paper's colour."""
-    wash = blur(between_lines(frames), WIDEST_LINE * side_of(shape_of(frames)))
-    lifted = frames * paper / wash.clamp_min(DARKEST_WASH)
-    return torch.lerp(frames, lifted.clamp(0, 1), WASH_LIFTED)
+def outlines(frames: Tensor) -> Tensor:
+    """What an unsharp mask adds, so that a pale face keeps its nose on white paper."""
+    return OUTLINE_GAIN * (frames - blur(frames, OUTLINE_WIDTH * side_of(shape_of(frames))))

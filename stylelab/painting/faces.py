@@ -9,7 +9,7 @@ from torch import Tensor
 
 from stylelab.ops.resize import resize, shape_of, with_area
 
-SEARCHED = 384**2  # Pixels. The detector's smallest face is 20 of them wide.
+SEARCHED = 224**2  # Pixels. A face under 20 of them wide is missed, and is too small to scar.
 SIZE_STEP = 1.12  # From one size of face that is tried to the next.
 VOTES = 2  # Few, since a false face costs only some boldness.
 STEEPNESS = 3  # The higher, the more abruptly the oval ends.
@@ -39,14 +39,12 @@ def ovals(grey: Tensor, view: str) -> Tensor:
     return faces
 
 
-def find_faces(photo: Tensor, profiles: bool = True) -> Tensor:
+def find_faces(photo: Tensor) -> Tensor:
     """A small map, (1, h, w), that is 1 on each face and falls softly to 0 around it."""
     grey = resize(photo, with_area(shape_of(photo), SEARCHED), "bilinear").mean(0).cpu()
-    faces = ovals(grey, "frontalface_alt2")
-    if profiles:  # Their cascade knows only one direction.
-        faces = faces.maximum(ovals(grey, "profileface"))
-        faces = faces.maximum(ovals(grey.flip(1), "profileface").flip(1))
-    return faces[None]
+    faces = ovals(grey, "frontalface_alt2").maximum(ovals(grey, "profileface"))
+    other_way = ovals(grey.flip(1), "profileface").flip(1)  # That cascade knows one direction.
+    return faces.maximum(other_way)[None]
 
 
 def on_faces(faces: Tensor | None, share: float, images: Tensor) -> Tensor | float:

@@ -11,10 +11,13 @@ from stylelab.models.hooks import Policy, own_frame
 from stylelab.ops.resize import Shape, resize, shape_of, side_of, with_area
 from stylelab.options import Recipe
 from stylelab.painting import pyramid
+from stylelab.runtime import digest
 from stylelab.soyo import ddim
 from stylelab.soyo.ddim import Inversion
 
 SIDE_STEP = 16  # Styles are sized in these steps, so that all shapes of photo share an inversion.
+MOST_RECENT = 8  # Inversions of a single step, each of about 10 MB.
+RECENT: dict[tuple[Backbone, str], Inversion] = {}  # From the least recently used.
 
 
 @dataclass
@@ -33,6 +36,14 @@ class InversionCache:
         invert = ddim.record_features if recipe.single_step else self.shared or ddim.invert
         return invert(self.backbone, images, timesteps, attention, recipe.injected if keep else 0)
 
+    def recent(self, painting: Tensor) -> Inversion:
+        """Invert it, unless one of the last calls did: a slider asks for the same one again."""
+        key = self.backbone, digest(painting, painting.shape, self.recipe.injected)
+        RECENT[key] = RECENT.pop(key, None) or self.invert(painting)
+        while len(RECENT) > MOST_RECENT:
+            del RECENT[next(iter(RECENT))]
+        return RECENT[key]
+
     def of_frames(self, images: Tensor, attention: Policy, keep: bool) -> Inversion:
         if self.frames is None or not self.frames.images.equal(images):
             self.frames = None  # Or two windows' records would be held at once.
@@ -48,7 +59,9 @@ class InversionCache:
         self.styles = {key: known for key, known in self.styles.items() if key[0] in used}
         new = [index for index in used if (index, shape) not in self.styles]
         pictures = [resize(self.paintings[i], shape).clamp(0, 1)[None].to(frames) for i in new]
-        if not new or self.recipe.single_step or self.shared:
+        if self.recipe.single_step:
+            inversions = [self.recent(picture) for picture in pictures]
+        elif not new or self.shared:
             inversions = [self.invert(picture) for picture in pictures]
         elif self.frames is None and frames.shape == pictures[0].shape:
             # A card takes little longer for three pictures than for one.

@@ -1,28 +1,33 @@
 """The painter that `paint`, `morph` and the benchmark share: SOYO's pipeline, once a scale."""
 
+import os
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from math import inf
+from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
+from stylelab import __version__
 from stylelab.models.backbone import Backbone
 from stylelab.models.hooks import own_frame, repeating_edges
 from stylelab.models.memory import windows
-from stylelab.ops.resize import Shape, area_of, finer_than, resize, shape_of, side_of, within
-from stylelab.ops.statistics import mix
+from stylelab.models.schedule import CLEAN
+from stylelab.ops.resize import Shape, area_of, finer_than, resize, shape_of, within
+from stylelab.ops.statistics import luma, mix
 from stylelab.options import BRUSHES, GENTLEST, PAPER, Brush, Recipe
-from stylelab.painting import drawings, finish, pyramid
+from stylelab.painting import drawings, finish, levels, pyramid
 from stylelab.painting.faces import on_faces
 from stylelab.painting.grain import grain, without_grid
+from stylelab.painting.guidance import Guide, colours
 from stylelab.painting.inversion import InversionCache
-from stylelab.runtime import is_out_of_memory
+from stylelab.runtime import HOST, SOURCE, digest, is_out_of_memory
 from stylelab.soyo import pipeline
 from stylelab.soyo.attention import BLENDS, cross_frame
 
-SMALL_SCALE = 384  # The largest side at which a source's queries are worth a call of their own.
 FACE_OPACITY = 0.2  # How much of the coarser scales shows on a face.
 FACE_GRAIN = 0.25  # How much of the grain falls on a face.
 DRAWING_GRAIN = 0.5  # The same for a drawing, whose paper more would speckle.
@@ -37,6 +42,13 @@ class Batch:
     grains: Sequence[Tensor] = ()  # Each takes the place of the seed's, at the scale of its shape.
     stop_after: int | None = None  # Steps, for a preview.
     neighbours: bool = True  # Whether the results follow each other in a clip.
+    masks: Tensor | None = None  # (1, styles, H, W): each place's weights, for a lone frame.
+
+    def weights_at(self, shape: Shape) -> Tensor:
+        return self.weights if self.masks is None else resize(self.masks, shape, "bilinear")
+
+    def blend_of(self, per_style: Tensor, images: Tensor) -> Tensor:
+        return mix(self.weights_at(shape_of(images)), per_style).to(images)
 
 
 @dataclass
@@ -50,10 +62,17 @@ class Painter:
 
     def __post_init__(self) -> None:
         self.brush = BRUSHES[self.recipe.brush] if self.recipe.brush else Brush(sides=())
-        self.drawn = [drawings.drawn(p) if self.recipe.brush else 0.0 for p in self.paintings]
-        self.papers = torch.stack([drawings.paper_colour(p) for p in self.paintings])
-        shown = list(map(drawings.inked_part, self.paintings, self.drawn))
+        drawn = [drawings.drawn(p) if self.recipe.brush else 0.0 for p in self.paintings]
+        self.drawn = torch.tensor(drawn, device=HOST).view(-1, 1, 1, 1)
+        self.ranges = levels.extremes(luma(torch.stack(self.paintings)))
+        shown = list(map(drawings.inked_part, self.paintings, drawn))
         self.cache = InversionCache(self.backbone, self.recipe, shown, self.shared)
+
+    def fingerprint(self) -> str:
+        """A hash of all that decides a picture but the picture. A user's policy may depend on
+        anything, so with one no two hashes are alike."""
+        code = __version__, SOURCE, self.recipe.policy and os.urandom(16)
+        return digest(code, self.backbone.fingerprint(), self.recipe, self.seed, *self.paintings)
 
     @torch.no_grad()
     def paint(self, batch: Batch) -> Tensor:
@@ -91,31 +110,26 @@ class Painter:
         painted = self.one_scale(batch, coarsest, strength)
         for resolution in finer:
             painted = self.one_scale(batch, resolution, strength, painted)
-        if (drawn := self.drawn_share(batch)).any():
-            on_paper = drawings.without_washes(painted, mix(batch.weights, self.papers).to(painted))
-            painted = painted.lerp(on_paper, drawn)
         is_larger = area_of(shape) > area_of(shape_of(painted))
         if is_larger and recipe.single_step and not batch.stop_after:
             # At the paper's strength the injected layers skip self-attention and its squared cost.
             texture = self.one_scale(batch, within(shape, pyramid.DETAIL), PAPER.strength, painted)
             painted = resize(painted, shape_of(texture)) + finer_than(texture, shape_of(painted))
+        if recipe.brush:
+            painted = levels.with_range(painted, batch.blend_of(self.ranges, painted))
         painted = finish.resized_to(painted, batch.frames).clamp_(0, 1)
         return finish.with_colours_of(batch.frames, painted) if recipe.keep_colours else painted
-
-    def drawn_share(self, batch: Batch) -> Tensor:
-        """For each frame, how much of its style is lines on paper."""
-        shares = mix(batch.weights, batch.weights.new_tensor(self.drawn))
-        return shares.view(-1, 1, 1, 1).to(batch.frames)
 
     def one_scale(
         self, batch: Batch, shape: Shape, strength: float, coarser: Tensor | None = None
     ) -> Tensor:
         """Prepare the frames at one resolution, stylise them, and remove the latents' grid."""
         images = resize(batch.frames, shape).clamp(0, 1)
+        images = sources = levels.auto_levels(images) if self.recipe.brush else images
         amount = self.recipe.grain * (1 if coarser is None else LATER_GRAIN)
         amounts = amount * on_faces(batch.faces, FACE_GRAIN, images)
-        if (drawn := self.drawn_share(batch)).any():
-            images = images.lerp(drawings.outlined(images), drawn)
+        if (drawn := batch.blend_of(self.drawn, images)).any():
+            images = images + drawn * drawings.outlines(images)
             amounts = amounts * (1 - (1 - DRAWING_GRAIN) * drawn)
         if coarser is not None:
             allowed = on_faces(batch.faces, FACE_OPACITY, images)
@@ -124,31 +138,44 @@ class Painter:
             given = [noise for noise in batch.grains if shape_of(noise) == shape]
             noise = given[0] if given else grain(shape, torch.Generator().manual_seed(self.seed))
             images = images + amounts * noise.to(images)
-        painted = self.stylised(images.clamp_(0, 1), batch, strength, first=coarser is None)
+        painted = self.stylised(images.clamp(0, 1), sources, batch, strength, coarser is None)
         return without_grid(painted, self.backbone.scale).clamp(0, 1) if amount else painted
 
-    def stylised(self, images: Tensor, batch: Batch, strength: float, first: bool) -> Tensor:
-        """Invert the images, and sample them back under the styles."""
+    def stylised(
+        self, images: Tensor, sources: Tensor, batch: Batch, strength: float, first: bool
+    ) -> Tensor:
+        """Invert the images, and sample them back under the styles, by the sources' colours."""
         recipe, gamma = self.recipe, self.recipe.gamma
         if gamma is None:
-            is_small = first and side_of(shape_of(images)) <= SMALL_SCALE
-            gamma = PAPER.gamma if is_small or not recipe.single_step else 0
+            gamma = 0 if recipe.single_step else PAPER.gamma
         attention = cross_frame if recipe.cross_frame and batch.neighbours else own_frame
         used = batch.weights.any(0).nonzero()[:, 0].tolist()
         with repeating_edges(self.backbone.unet) if recipe.repeat_edges else nullcontext():
             styles = self.cache.of_styles(used, images)
             invert = self.cache.of_frames if first else self.cache.invert
+            content = invert(images, attention, keep=gamma != 0)
             return pipeline.stylise(
                 self.backbone,
-                invert(images, attention, keep=gamma != 0),
+                content,
                 styles,
-                batch.weights[:, used],
+                batch.weights_at(shape_of(content.latents[CLEAN]))[:, used],
                 attention,
                 adain_until=recipe.adain_until if recipe.adain else inf,
                 stop_after=batch.stop_after,
                 layers=recipe.injected,
-                blend=BLENDS[recipe.blend],
                 gamma=gamma,
                 temperature=recipe.temperature,
                 strength=strength,
+                policy=recipe.policy,
+                **self.guidance(sources, torch.cat([style.images for style in styles])),
             )
+
+    def guidance(self, sources: Tensor, paintings: Tensor) -> dict[str, Any]:
+        """The `blend` and the `match` with which to stylise these."""
+        recipe, blend, cell = self.recipe, BLENDS[self.recipe.blend], self.backbone.scale
+        if not (recipe.match_colours or recipe.keys):
+            return {"blend": blend}
+        means = (F.avg_pool2d(x, cell, ceil_mode=True) for x in (sources, paintings))
+        g, h = (colours(x, recipe.match_colours) for x in means)
+        guide = Guide(g, h, recipe.match_colours, blend, recipe.keys)
+        return {"blend": guide.blend, "match": guide.adain}

@@ -1,6 +1,6 @@
 """Section 3.3: dual-style AdaIN gives a latent the styles' blended mean and deviation."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
@@ -26,14 +26,18 @@ def dual_adain(z: Tensor, styles: Tensor, weights: Tensor) -> Tensor:
 
 
 def modulation(
-    styles: Sequence[Inversion], weights: Tensor, until: float = PAPER.adain_until, share: float = 1
+    styles: Sequence[Inversion],
+    weights: Tensor,
+    until: float = PAPER.adain_until,
+    share: float = 1,
+    match: Callable | None = None,
 ) -> Adjustment:
-    """Dual AdaIN on the way down to timestep `until`, the paper's t_A, applied by `share`."""
+    """Dual AdaIN, or `match`, by `share`, on the way down to timestep `until`: the paper's t_A."""
 
     def modulate(z: Tensor, t: int) -> Tensor:
         if t < until:
             return z
         latents = torch.cat([style.latents[t] for style in styles])
-        return z.lerp(dual_adain(z, latents, weights), share)
+        return z.lerp((match or dual_adain)(z, latents, weights), share)
 
     return modulate

@@ -9,8 +9,8 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from stylelab.models.hooks import Layer, Policy, attend, own_frame
-from stylelab.ops.statistics import mix
+from stylelab.models.hooks import Layer, Policy, attend, own_frame, per_token
+from stylelab.ops.statistics import as_maps, mix
 from stylelab.soyo.ddim import Inversion
 
 Blend = Callable[[Tensor, Layer, Tensor], Tensor]  # From queries, styles and weights to an output.
@@ -41,11 +41,16 @@ def blend_keys(q: Tensor, styles: Layer, weights: Tensor) -> Tensor:
     return attend(q, k, v)  # eq. 5
 
 
+def shares_of(weights: Tensor, q: Tensor) -> Tensor:
+    """For each style, the factor by which to multiply an output for these queries."""
+    return per_token(as_maps(weights), q.shape[2]).movedim(3, 0)[..., None].to(q)
+
+
 def blend_outputs(q: Tensor, styles: Layer, weights: Tensor) -> Tensor:
     """Our alternative to eq. 4, which averages unrelated places: attend first, and then blend."""
     output = torch.zeros_like(q)
-    for weight, k, v in zip(weights.T.to(q), styles.k, styles.v, strict=True):
-        output += weight[:, None, None, None] * attend(q, k[None], v[None])
+    for share, k, v in zip(shares_of(weights, q), styles.k, styles.v, strict=True):
+        output += share * attend(q, k[None], v[None])
     return output
 
 
@@ -60,19 +65,24 @@ def injection(
     gamma: float = 1,
     temperature: float = 1,
     share: float = 1,
+    policy: Policy | None = None,
 ) -> Policy:
     """Attend with the content's queries to the styles' keys and values. The defaults are SOYO's.
 
     From StyleID, `gamma` is the content's part in the queries, and `temperature` multiplies the
     logits. `share` is the styles' part in the output; the rest is the layer's own attention.
+    A `policy` takes the place of `blend`, and finds the styles and their weights on its layer.
     """
 
     def inject(layer: Layer) -> Tensor:
         tokens = layer.tokens
         if gamma:  # Q is linear in the tokens, so mixing them mixes the queries.
             tokens = tokens.lerp(content.recall(layer).tokens, gamma)
-        q = temperature * replace(layer, tokens=tokens).q
-        styled = blend(q, recall_all(styles, layer), weights)
+        asking, recalled = replace(layer, tokens=tokens), recall_all(styles, layer)
+        if policy:
+            styled = policy(replace(asking, styles=recalled, weights=shares_of(weights, asking.q)))
+        else:
+            styled = blend(temperature * asking.q, recalled, weights)
         return styled if share == 1 else own_frame(layer).lerp(styled, share)
 
     return inject

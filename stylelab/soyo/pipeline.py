@@ -1,6 +1,6 @@
 """Fig. 3: invert the frames and both styles, choose each frame's alpha, and sample back."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,17 +31,18 @@ def stylise(
     stop_after: int | None = None,
     layers: int = PAPER.layers,
     strength: float = PAPER.strength,
+    match: Callable | None = None,
     **controls: Any,
 ) -> Tensor:
     """Sample the content under the styles. `weights` is (frames, styles), and a lone content image
     is given every row. The last `layers` are injected, and the others attend as `elsewhere` does.
-    The `controls` are those of `injection`: blend, gamma and temperature."""
+    `match` is for `modulation`, and the `controls` are for `injection`."""
     content = content.repeated(len(weights))
     weights = weights.to(backbone.device)
     share = strength / PAPER.strength
     inject = attention.injection(content, styles, weights, share=share, **controls)
     policy = in_layers(last_decoder_layers(backbone.unet, layers), inject, elsewhere)
-    adjust = adain.modulation(styles, weights, adain_until, min(1, share))
+    adjust = adain.modulation(styles, weights, adain_until, min(1, share), match)
     return generate(backbone, content, policy, adjust, stop_after)
 
 

@@ -1,0 +1,33 @@
+"""Black and white points: stretch a dim or hazy photo's, and give a result its painting's."""
+
+import torch
+from torch import Tensor
+
+from stylelab.ops.statistics import luma, subsample
+
+CLIPPED = 0.01  # The share of the values that lies beyond each point.
+MOST_GAIN = 10  # More would only enlarge the noise.
+TINY = 1e-6
+
+
+def extremes(images: Tensor) -> Tensor:
+    """Each image's black and white points, as (N, 2, 1, 1)."""
+    values = subsample(images.flatten(1).T)
+    return values.quantile(values.new_tensor([CLIPPED, 1 - CLIPPED]), dim=0).T[..., None, None]
+
+
+def auto_levels(images: Tensor) -> Tensor:
+    """Stretch all channels alike to fill [0, 1], about the grey that this leaves as it is."""
+    black, white = extremes(images).split(1, dim=1)
+    pivot = (black + TINY) / (black + 1 - white + 2 * TINY)
+    gain = 1 / (white - black).clamp_min(1 / MOST_GAIN)
+    return torch.lerp(pivot, images, gain).clamp_(0, 1)
+
+
+def with_range(images: Tensor, wanted: Tensor) -> Tensor:
+    """Widen the range of brightness to the `wanted` extremes, which averaging has dulled."""
+    grey = luma(images)
+    black, white = extremes(grey).split(1, dim=1)
+    darker, lighter = black.minimum(wanted[:, :1]), white.maximum(wanted[:, 1:])
+    place = (grey - black) / (white - black).clamp_min(1 / MOST_GAIN)
+    return images + torch.lerp(darker - black, lighter - white, place)
