@@ -60,7 +60,8 @@ def demo(output: Annotated[Path, typer.Option(*OUTPUT)] = Path("outputs")) -> No
 @app.command()
 @with_flags(options.PaintOptions)
 def paint(photo: str, styles: list[str], output: Output, **flags: Any) -> None:
-    """Paint PHOTO, or a folder of them, after each of STYLES. For several, -o is a folder."""
+    """Paint PHOTO, or a folder of them, after each of STYLES. For several, -o is a folder,
+    unless --mix makes one picture of them."""
     options.PaintOptions(**flags)
     photos = list(expand([photo])) if re.search("[*?]", photo) else photo
     result = stylelab.paint(photos, list(expand(styles)), output, **flags)

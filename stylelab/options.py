@@ -10,6 +10,7 @@ from types import UnionType
 from typing import Any, Self, get_args
 
 MAX_SIZE = 16_384
+MAX_SHARE = 1_000_000
 MAX_DIFFUSION_STEPS = 500  # With more, evenly spaced timesteps would stop short of pure noise.
 
 DEFORM_SIZE = 512  # The largest shorter side that `deform` takes unasked.
@@ -263,10 +264,27 @@ class Diffusing(Stylising):
         return replace(preset, **chosen)
 
 
+def share_or_mask(entry: Any) -> Any:
+    try:
+        share = float(entry)
+    except (TypeError, ValueError, RuntimeError):
+        return entry
+    if not 0 <= share <= MAX_SHARE:
+        raise ValueError(f"a share in {option_name('mix')} is from 0 to {MAX_SHARE}, not {entry}")
+    return share
+
+
 @dataclass(frozen=True)
 class PaintOptions(Diffusing):
     size: int | None = option(None, "Shorter side. Default: the photo's.", (1, MAX_SIZE))
     mix: list[str] | None = option(None, "For each painting, a share or a mask: makes one picture.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.mix is not None:
+            object.__setattr__(self, "mix", [share_or_mask(entry) for entry in self.mix])
+            if all(isinstance(entry, float) and entry == 0 for entry in self.mix):
+                raise ValueError(f"{option_name('mix')} needs a share above 0")
 
     def recipe(self, family: Family) -> Recipe:
         preset = replace(family.recipe, blend="outputs", every_scale=True)

@@ -30,7 +30,7 @@ from stylelab.ops.resize import Shape, area_of, cover, scaled
 from stylelab.options import LARGEST_FILM, PAPER, STABLE_DIFFUSION, MorphOptions, option_name
 from stylelab.painting.bars import picture_in
 from stylelab.painting.faces import find_faces
-from stylelab.painting.painter import Painter
+from stylelab.painting.painter import Painter, fingerprint
 from stylelab.painting.pyramid import resolutions
 from stylelab.runtime import one_job, pick_device, smaller
 
@@ -104,7 +104,9 @@ def prepare(source: ClipSource, styles: Sequence, chosen: MorphOptions, in_memor
 
 def resumable(film: Film, path: Path) -> Checkpoints:
     """Give the film its checkpoints, or refuse it if the disk has no room for them."""
-    film.checkpoints = Checkpoints(path, film.painter.fingerprint(), film.working, film.faces)
+    painter = film.painter
+    how = fingerprint(painter.backbone, painter.recipe, painter.seed), film.working
+    film.checkpoints = Checkpoints(path, how, film.faces, *painter.paintings)
     disk = DISK_BYTES * area_of(film.working) * painted_count(film)
     disk -= film.checkpoints.credited_bytes()
     if disk > shutil.disk_usage(path.parent).free:

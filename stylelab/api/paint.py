@@ -1,46 +1,69 @@
 """`stylelab.paint`: from files to the painter and back."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
+from pathlib import Path
+from statistics import geometric_mean
 from typing import Any
 
 import torch
 from torch import Tensor
+from tqdm import tqdm
 
-from stylelab.api.gallery import Gallery, by_name, check_folder, is_folder, listed
+from stylelab.api.gallery import Gallery
+from stylelab.api.inputs import Input, every_pair, hash_of, is_folder, listed, mixture, named
 from stylelab.api.result import PaintResult
 from stylelab.limits import require_memory
 from stylelab.media import images
 from stylelab.media.files import FOLDER, PathLike, check_output, kind_of
 from stylelab.media.images import ImageSource
-from stylelab.media.masks import load_mask
+from stylelab.media.masks import check_masks, load_mask, load_mix
 from stylelab.media.pixels import on_white, without_holes
 from stylelab.models.backbone import Backbone
 from stylelab.models.loading import load_backbone
-from stylelab.ops.resize import area_of, scaled
-from stylelab.options import GENTLEST, PaintOptions
+from stylelab.ops.resize import area_of, cover, scaled, shape_of
+from stylelab.options import GENTLEST, PaintOptions, option_name
 from stylelab.painting.bars import picture_in
 from stylelab.painting.faces import find_faces
 from stylelab.painting.finish import finish
-from stylelab.painting.painter import Batch, Painter
-from stylelab.runtime import HOST, console, one_job, pick_device
+from stylelab.painting.painter import Batch, Painter, fingerprint
+from stylelab.runtime import HOST, console, digest, one_job, pick_device
 
 Sources = ImageSource | Sequence[ImageSource]
-Photo = tuple[Tensor, Tensor | None]  # Its pixels, perhaps with a fourth channel, and its mask.
 
 BYTES_PER_PIXEL = 110  # Of memory, for the full-size copies that painting a photo makes.
 PAINTING_SIZE = 512  # The shorter side at which a painting is read: enough for the finest scale.
 
 
-def read_photo(source: ImageSource, chosen: PaintOptions) -> Photo:
+@dataclass
+class Photo:
+    pixels: Tensor  # Perhaps with a fourth channel.
+    mask: Tensor | None
+    shares: Tensor | None  # Each painting's, at each place.
+    dpi: tuple[float, ...] | None
+
+
+def read_photo(source: ImageSource, chosen: PaintOptions, to_be: PathLike | None) -> Photo:
+    """The photo and its masks, if a file of the kind `to_be` can hold it."""
     shape = scaled(images.image_shape(source), chosen.size)
-    require_memory(BYTES_PER_PIXEL * area_of(shape))
+    images.check_fits(Path(to_be or ""), shape)
+    require_memory((BYTES_PER_PIXEL + 4 * len(chosen.mix or ())) * area_of(shape))
     mask = None if chosen.mask is None else load_mask(chosen.mask, shape).cpu()
-    return images.read_image(source, chosen.size).cpu(), mask
+    shares = None
+    if chosen.mix is not None:
+        shares, covered = load_mix(chosen.mix, shape)
+        mask = covered if mask is None else mask * covered
+    return Photo(images.read_image(source, chosen.size).cpu(), mask, shares, images.dpi_of(source))
 
 
-def read_painting(source: ImageSource) -> Tensor:
-    return images.load_style(source, PAINTING_SIZE).cpu()
+def read_paintings(sources: Sources) -> list[Tensor]:
+    """Several are cropped to one shape, between their own."""
+    paintings = [images.load_style(x, PAINTING_SIZE).cpu() for x in images.one_or_several(sources)]
+    sides = zip(*map(shape_of, paintings), strict=True)
+    height, width = (round(geometric_mean(lengths)) for lengths in sides)
+    return [cover(painting, (height, width)) for painting in paintings]
 
 
 def announced_backbone(chosen: PaintOptions) -> Backbone:
@@ -51,29 +74,33 @@ def announced_backbone(chosen: PaintOptions) -> Backbone:
 
 
 def paint_photo(painter: Painter, photo: Photo, inputs: tuple[str, ...]) -> PaintResult:
-    pixels, mask = photo
+    pixels = photo.pixels
     crop = picture_in(on_white(pixels))
     image = without_holes(crop.of(pixels))
-    faces = find_faces(image)
-    [painted] = painter.paint(Batch(image[None], torch.ones(1, 1, device=HOST), faces)).cpu()
-    result = finish(painted, pixels, crop, mask, painter.recipe.strength / GENTLEST)
-    return PaintResult(result[:3], pixels[3] if len(pixels) == 4 else None, inputs)
+    masks = None if photo.shares is None else crop.of(photo.shares)[None]
+    weights = torch.ones(1, 1, device=HOST) if masks is None else masks.mean((2, 3))
+    [painted] = painter.paint(Batch(image[None], weights, find_faces(image), masks=masks)).cpu()
+    result = finish(painted, pixels, crop, photo.mask, painter.recipe.strength / GENTLEST)
+    return PaintResult(result[:3], pixels[3] if len(pixels) == 4 else None, inputs, photo.dpi)
 
 
-def each_pair(
-    photos: dict, styles: dict, chosen: PaintOptions, inputs: tuple[str, ...], gallery: Gallery
-) -> Iterator[tuple[str, PaintResult, Tensor]]:
-    """Each result's name, the result and its painting. One painting is inverted at a time."""
-    backbone, readable = announced_backbone(chosen), dict(photos)
-    for style_name, style_source in styles.items():
-        if (painting := gallery.read(read_painting, style_source)) is None:
-            continue
-        painter = Painter(backbone, chosen.recipe(backbone.family), [painting], chosen.seed)
-        for photo_name, source in list(readable.items()):
-            if photo := gallery.read(partial(read_photo, chosen=chosen), source):
-                yield f"{photo_name}__{style_name}", paint_photo(painter, photo, inputs), painting
-            else:
-                del readable[photo_name]
+def fill(gallery: Gallery, photos: list[Input], styles: list[Input], chosen: PaintOptions) -> None:
+    """Paint each pair that the gallery lacks, holding one style at a time."""
+    backbone = announced_backbone(chosen)
+    recipe = chosen.recipe(backbone.family)
+    masks = hash_of([chosen.mask, chosen.mix])
+    settings = digest(fingerprint(backbone, recipe, chosen.seed), chosen.size, masks)
+    pairs = every_pair(photos, styles, settings)
+    missing = [pair for pair in pairs if not gallery.has(pair)]
+    reader = partial(read_photo, chosen=chosen, to_be=gallery.folder and gallery.folder / "*.jpg")
+    shown = tqdm(missing, "paint", leave=False, file=console(), disable=not chosen.progress)
+    for style, its_pairs in groupby(shown, lambda pair: pair.style):
+        if paintings := gallery.read(read_paintings, style):
+            painter = Painter(backbone, recipe, paintings, chosen.seed)
+            for pair in its_pairs:
+                if photo := gallery.read(reader, pair.photo):
+                    gallery.add(pair, paint_photo(painter, photo, gallery.inputs))
+    gallery.make_sheet(pairs)
 
 
 @one_job()
@@ -81,31 +108,30 @@ def paint(photo: Sources, style: Sources, output: PathLike | None = None, **opti
     """Paint a photo in the manner of a painting.
 
     The keywords are the flags of `stylelab paint`; `stylelab.options.PaintOptions` lists them.
-    One of each gives a `PaintResult`. Several photos or paintings, in a list or a folder, give a
-    `Gallery` of every pair, and so does a folder as the `output`.
+    One of each, or one photo and a `mix`, gives a `PaintResult`. Several photos or paintings, in a
+    list or a folder, give a `Gallery` of every pair, and so does a folder as the `output`.
     """
     chosen = PaintOptions.parse(options)
     pick_device(chosen.device)
-    photos, styles = listed(photo), listed(style)
-    inputs = images.file_names([*photos, *styles, chosen.mask])
-    several = len(photos) > 1 or len(styles) > 1 or is_folder(photo)
+    photos, styles, is_mix = listed(photo), listed(style), chosen.mix is not None
+    if chosen.mix is not None and len(chosen.mix) != len(styles):
+        wanted = f"a share or a mask for each of the {len(styles)} paintings"
+        raise ValueError(f"{option_name('mix')} needs {wanted}, and has {len(chosen.mix)}")
+    inputs = images.file_names([*photos, *styles, chosen.mask, *(chosen.mix or ())])
+    several = len(photos) > 1 or (len(styles) > 1 and not is_mix) or is_folder(photo)
     if several or (output is not None and kind_of(output) == FOLDER):
-        named_photos, named_styles = by_name(photos), by_name(styles)
-        names = [f"{photo}__{style}" for photo in named_photos for style in named_styles]
-        if chosen.mask is not None:  # A broken mask is not the photos' fault.
-            load_mask(chosen.mask, images.image_shape(chosen.mask))
-        gallery = Gallery()
+        gallery = Gallery(force=chosen.force, inputs=inputs)
         if output is not None:
-            gallery.folder = check_folder(output, photo, names, chosen.force, inputs)
-        pairs = each_pair(named_photos, named_styles, chosen, inputs, gallery)
-        return gallery.collect(pairs, names, chosen)
+            gallery.open_folder(output, photo)
+        check_masks([chosen.mask, *(chosen.mix or ())])  # A broken one is not the photos' fault.
+        fill(gallery, named(photos), [mixture(styles)] if is_mix else named(styles), chosen)
+        return gallery
 
-    shape = scaled(images.image_shape(photos[0]), chosen.size)
     if output is not None:
-        images.check_fits(check_output(output, images.SUFFIXES, chosen.force, inputs), shape)
-    subject, painting = read_photo(photos[0], chosen), read_painting(styles[0])
+        check_output(output, images.SUFFIXES, chosen.force, inputs)
+    subject, paintings = read_photo(photos[0], chosen, output), read_paintings(styles)
     backbone = announced_backbone(chosen)
-    painter = Painter(backbone, chosen.recipe(backbone.family), [painting], chosen.seed)
+    painter = Painter(backbone, chosen.recipe(backbone.family), paintings, chosen.seed)
     result = paint_photo(painter, subject, inputs)
     if output is not None:
         result.save(output, chosen.force)

@@ -1,10 +1,12 @@
 """Masks: white, or paint on transparency, is stylised; black or transparent is left alone."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import repeat
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from stylelab.media.clips import Clip, open_clip
@@ -14,6 +16,7 @@ from stylelab.options import option_name
 
 BLACK = 0.01  # Paint that is nowhere brighter than this is black.
 COLOURED = 0.1  # Paint whose channels differ by more than this is a colour, and not a grey.
+FAINT = 0.2  # Where a mix's masks add up to less, the paint fades to the photo.
 CLEAR = 0.99  # Less alpha than this is transparency, and not an encoder's noise.
 
 
@@ -39,6 +42,24 @@ def load_mask(source: ImageSource, shape: Shape) -> Tensor:
     own = image_shape(source)
     check_fit(source, own, shape)
     return weights_of(read_image(source, min(*own, *shape)), shape)
+
+
+def load_mix(entries: Sequence, shape: Shape) -> tuple[Tensor, Tensor]:
+    """From numbers and masks: each one's share of each place, and how far any covers that."""
+    weights = torch.empty(len(entries), *shape, device="cpu")
+    for index, entry in enumerate(entries):
+        weights[index] = entry if isinstance(entry, float) else load_mask(entry, shape)
+    total = weights.sum(0)
+    has_number = any(isinstance(entry, float) and entry > 0 for entry in entries)
+    covered = (total / FAINT + has_number).clamp_(max=1)
+    weights += (total == 0) * weights.mean((1, 2), keepdim=True).clamp_min(BLACK)
+    return weights.div_(weights.sum(0)), covered
+
+
+def check_masks(sources: Sequence) -> None:
+    for source in sources:
+        if isinstance(source, str | os.PathLike):
+            load_mask(source, image_shape(source))
 
 
 def open_masks(source: Any, clip: Clip, frames: int | None) -> Clip:

@@ -18,10 +18,10 @@ from stylelab.ops.statistics import as_maps
 from stylelab.soyo import adain
 from stylelab.soyo.attention import Blend
 
-LIGHTNESS_WIDTH, CHROMA_WIDTH = 18, 4.25  # In CIELAB: one standard deviation, when `match` is 1.
+LIGHTNESS_WIDTH, CHROMA_WIDTH = 11, 4.5  # In CIELAB: one standard deviation, when `match` is 1.
 KNEE = 30  # Chroma is compressed above this, so that pale skin is nearer to ochre than to blue.
 CHROMA_KEPT = 20  # The compression leaves this chroma as it is.
-CAST_REMOVED = 0.3  # Of a picture's mean chroma, so that a blue painting still lends much blue.
+CAST_REMOVED = 0.15  # Of a picture's mean chroma, so that a blue painting still lends much blue.
 EXTRA = 8  # Channels added to each head. Four are used, and a card's kernels want eights.
 LOCAL_MEAN = 0.8  # How far AdaIN's mean becomes that of like colours, when `match` is 1.
 PALETTE_SIDE = 24  # Of the grid of means that stands for a picture there.
@@ -80,7 +80,7 @@ class Guide:
     def adain(self, z: Tensor, styles: Tensor, weights: Tensor) -> Tensor:
         """Dual AdaIN, whose mean each colour then corrects for itself."""
         z, g = adain.dual_adain(z, styles, weights), self.frames
-        change = -mean_of_like(g, g, z)
-        for weight, h, style in zip(as_maps(weights).unbind(1), self.paintings, styles, strict=True):
-            change += weight[:, None] * mean_of_like(g, h[None], style[None])
+        change, shares = -mean_of_like(g, g, z), as_maps(weights).split(1, dim=1)
+        for share, h, style in zip(shares, self.paintings, styles, strict=True):
+            change += share * mean_of_like(g, h[None], style[None])
         return z + LOCAL_MEAN * self.match * change

@@ -7,6 +7,7 @@ from stylelab.ops.statistics import luma, subsample
 
 CLIPPED = 0.01  # The share of the values that lies beyond each point.
 MOST_GAIN = 10  # More would only enlarge the noise.
+GAMMA = 0.7  # Opens the shadows, where dark skin would otherwise be painted as black hair is.
 TINY = 1e-6
 
 
@@ -21,7 +22,7 @@ def auto_levels(images: Tensor) -> Tensor:
     black, white = extremes(images).split(1, dim=1)
     pivot = (black + TINY) / (black + 1 - white + 2 * TINY)
     gain = 1 / (white - black).clamp_min(1 / MOST_GAIN)
-    return torch.lerp(pivot, images, gain).clamp_(0, 1)
+    return torch.lerp(pivot, images, gain).clamp_(0, 1) ** GAMMA
 
 
 def with_range(images: Tensor, wanted: Tensor) -> Tensor:

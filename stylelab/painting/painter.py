@@ -30,8 +30,14 @@ from stylelab.soyo.attention import BLENDS, cross_frame
 
 FACE_OPACITY = 0.2  # How much of the coarser scales shows on a face.
 FACE_GRAIN = 0.25  # How much of the grain falls on a face.
-DRAWING_GRAIN = 0.5  # The same for a drawing, whose paper more would speckle.
 LATER_GRAIN = 0.45  # The same for a finer scale, which has strokes to grow from already.
+
+
+def fingerprint(backbone: Backbone, recipe: Recipe, seed: int) -> str:
+    """A hash of all that decides a result but the pictures. A user's policy may depend on
+    anything, so with one no two hashes are alike."""
+    code = __version__, SOURCE, recipe.policy and os.urandom(16)
+    return digest(code, backbone.fingerprint(), recipe, seed)
 
 
 @dataclass(frozen=True)
@@ -67,12 +73,6 @@ class Painter:
         self.ranges = levels.extremes(luma(torch.stack(self.paintings)))
         shown = list(map(drawings.inked_part, self.paintings, drawn))
         self.cache = InversionCache(self.backbone, self.recipe, shown, self.shared)
-
-    def fingerprint(self) -> str:
-        """A hash of all that decides a picture but the picture. A user's policy may depend on
-        anything, so with one no two hashes are alike."""
-        code = __version__, SOURCE, self.recipe.policy and os.urandom(16)
-        return digest(code, self.backbone.fingerprint(), self.recipe, self.seed, *self.paintings)
 
     @torch.no_grad()
     def paint(self, batch: Batch) -> Tensor:
@@ -127,17 +127,15 @@ class Painter:
         images = resize(batch.frames, shape).clamp(0, 1)
         images = sources = levels.auto_levels(images) if self.recipe.brush else images
         amount = self.recipe.grain * (1 if coarser is None else LATER_GRAIN)
-        amounts = amount * on_faces(batch.faces, FACE_GRAIN, images)
         if (drawn := batch.blend_of(self.drawn, images)).any():
             images = images + drawn * drawings.outlines(images)
-            amounts = amounts * (1 - (1 - DRAWING_GRAIN) * drawn)
         if coarser is not None:
             allowed = on_faces(batch.faces, FACE_OPACITY, images)
             images = pyramid.next_level(coarser, images, self.brush, allowed)
         if amount:
             given = [noise for noise in batch.grains if shape_of(noise) == shape]
             noise = given[0] if given else grain(shape, torch.Generator().manual_seed(self.seed))
-            images = images + amounts * noise.to(images)
+            images = images + amount * on_faces(batch.faces, FACE_GRAIN, images) * noise.to(images)
         painted = self.stylised(images.clamp(0, 1), sources, batch, strength, coarser is None)
         return without_grid(painted, self.backbone.scale).clamp(0, 1) if amount else painted
 
