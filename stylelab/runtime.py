@@ -19,7 +19,7 @@ from torch import Tensor
 from stylelab.options import USER_ERRORS, option_name
 
 HOST = torch.device("cpu")
-LOCK = threading.RLock()  # Threads share the models, the face detector and the random numbers.
+LOCK = threading.RLock()  # Threads share the models, the caches and the random numbers.
 # What torch, OpenCV, the decoders and Python itself say. They have no exception class in common.
 OUT_OF_MEMORY = r"(?i)out of memory|can't allocate|bad_alloc|insufficient memory|MemoryError\(\)"
 

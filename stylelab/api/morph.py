@@ -22,14 +22,12 @@ from stylelab.media.encode import KINDS, save_video
 from stylelab.media.files import PathLike, check_output
 from stylelab.media.images import ImageSource
 from stylelab.media.masks import open_masks
-from stylelab.media.pixels import from_levels, on_white
+from stylelab.media.pixels import from_levels
 from stylelab.models.loading import dtype_of, load_backbone
 from stylelab.models.memory import Budget
 from stylelab.models.stable_diffusion import SD15_BYTES
 from stylelab.ops.resize import Shape, area_of, cover, scaled
 from stylelab.options import LARGEST_FILM, PAPER, STABLE_DIFFUSION, MorphOptions, option_name
-from stylelab.painting.bars import picture_in
-from stylelab.painting.faces import find_faces
 from stylelab.painting.painter import Painter, fingerprint
 from stylelab.painting.pyramid import resolutions
 from stylelab.runtime import one_job, pick_device, smaller
@@ -95,18 +93,14 @@ def prepare(source: ClipSource, styles: Sequence, chosen: MorphOptions, in_memor
 
     paintings = [cover(painting, max(working, finest)) for painting in paintings]
     timeline = unpaced(clip.times[:-1], paintings, chosen.at)
-    film = Film(clip, Painter(backbone, recipe, paintings, chosen.seed), timeline, window, masks)
-    if clip.still and recipe.brush:  # In a video a detection would come and go, and flicker.
-        image = on_white(next(clip.frames()))
-        film.faces = find_faces(picture_in(image).of(image) if recipe.footage else image)
-    return film
+    return Film(clip, Painter(backbone, recipe, paintings, chosen.seed), timeline, window, masks)
 
 
 def resumable(film: Film, path: Path) -> Checkpoints:
     """Give the film its checkpoints, or refuse it if the disk has no room for them."""
     painter = film.painter
     how = fingerprint(painter.backbone, painter.recipe, painter.seed), film.working
-    film.checkpoints = Checkpoints(path, how, film.faces, *painter.paintings)
+    film.checkpoints = Checkpoints(path, how, *painter.paintings)
     disk = DISK_BYTES * area_of(film.working) * painted_count(film)
     disk -= film.checkpoints.credited_bytes()
     if disk > shutil.disk_usage(path.parent).free:

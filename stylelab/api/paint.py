@@ -26,7 +26,6 @@ from stylelab.models.loading import load_backbone
 from stylelab.ops.resize import area_of, cover, scaled, shape_of
 from stylelab.options import GENTLEST, PaintOptions, option_name
 from stylelab.painting.bars import picture_in
-from stylelab.painting.faces import find_faces
 from stylelab.painting.finish import finish
 from stylelab.painting.painter import Batch, Painter, fingerprint
 from stylelab.runtime import HOST, console, digest, one_job, pick_device
@@ -79,7 +78,7 @@ def paint_photo(painter: Painter, photo: Photo, inputs: tuple[str, ...]) -> Pain
     image = without_holes(crop.of(pixels))
     masks = None if photo.shares is None else crop.of(photo.shares)[None]
     weights = torch.ones(1, 1, device=HOST) if masks is None else masks.mean((2, 3))
-    [painted] = painter.paint(Batch(image[None], weights, find_faces(image), masks=masks)).cpu()
+    [painted] = painter.paint(Batch(image[None], weights, masks=masks)).cpu()
     result = finish(painted, pixels, crop, photo.mask, painter.recipe.strength / GENTLEST)
     return PaintResult(result[:3], pixels[3] if len(pixels) == 4 else None, inputs, photo.dpi)
 

@@ -52,7 +52,6 @@ class Film:
     timeline: Timeline
     window: int
     masks: Clip | None = None
-    faces: Tensor | None = None
     checkpoints: Checkpoints | None = None
 
     def __post_init__(self) -> None:
@@ -117,7 +116,7 @@ class Film:
 
     def style_distances(self, frames: Tensor, weights: Tensor) -> Tensor:
         steps = asdm.preview_steps(self.recipe.steps)
-        previews = self.painter.paint(Batch(frames, weights, self.faces, stop_after=steps))
+        previews = self.painter.paint(Batch(frames, weights, stop_after=steps))
         return asdm.style_distances(previews, self.signatures).cpu()
 
     def pace_evenly(self, frames: Iterator[Frame]) -> Iterator[Frame]:
@@ -133,12 +132,12 @@ class Film:
 
     def preview(self, image: Tensor, start: int, alphas: np.ndarray) -> Tensor:
         weights = self.timeline.weights(start + alphas)
-        batch = Batch(image[None], weights, self.faces, (), even.PROBE_STEPS, neighbours=False)
+        batch = Batch(image[None], weights, (), even.PROBE_STEPS, neighbours=False)
         return self.painter.paint(batch)
 
     def levels(self, frames: Tensor, weights: Tensor, *grains: Tensor) -> Tensor:
         """The painted frames in bytes, which take a quarter of the disk."""
-        return to_levels(self.painter.paint(Batch(frames, weights, self.faces, grains))).cpu()
+        return to_levels(self.painter.paint(Batch(frames, weights, grains))).cpu()
 
     def paint(self, frame: Frame, grains: list[Tensor]) -> Tensor:
         inputs = frame.image[None], self.weights([frame]), *grains

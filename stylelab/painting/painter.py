@@ -20,16 +20,16 @@ from stylelab.ops.resize import Shape, area_of, finer_than, resize, shape_of, wi
 from stylelab.ops.statistics import luma, mix
 from stylelab.options import BRUSHES, GENTLEST, PAPER, Brush, Recipe
 from stylelab.painting import drawings, finish, levels, pyramid
-from stylelab.painting.faces import on_faces
 from stylelab.painting.grain import grain, without_grid
 from stylelab.painting.guidance import Guide, colours
 from stylelab.painting.inversion import InversionCache
+from stylelab.painting.skin import skin_map
 from stylelab.runtime import HOST, SOURCE, digest, is_out_of_memory
 from stylelab.soyo import pipeline
 from stylelab.soyo.attention import BLENDS, cross_frame
 
-FACE_OPACITY = 0.2  # How much of the coarser scales shows on a face.
-FACE_GRAIN = 0.25  # How much of the grain falls on a face.
+SKIN_OPACITY = 0.2  # How much of the coarser scales shows on skin.
+SKIN_GRAIN = 0.25  # How much of the grain falls on skin.
 LATER_GRAIN = 0.45  # The same for a finer scale, which has strokes to grow from already.
 
 
@@ -44,7 +44,6 @@ def fingerprint(backbone: Backbone, recipe: Recipe, seed: int) -> str:
 class Batch:
     frames: Tensor  # (N, 3, H, W). A lone frame is given every row of the weights.
     weights: Tensor  # (N, styles), on the CPU.
-    faces: Tensor | None = None
     grains: Sequence[Tensor] = ()  # Each takes the place of the seed's, at the scale of its shape.
     stop_after: int | None = None  # Steps, for a preview.
     neighbours: bool = True  # Whether the results follow each other in a clip.
@@ -126,16 +125,16 @@ class Painter:
         """Prepare the frames at one resolution, stylise them, and remove the latents' grid."""
         images = resize(batch.frames, shape).clamp(0, 1)
         images = sources = levels.auto_levels(images) if self.recipe.brush else images
+        skin = skin_map(sources) if self.recipe.brush else 0
         amount = self.recipe.grain * (1 if coarser is None else LATER_GRAIN)
         if (drawn := batch.blend_of(self.drawn, images)).any():
             images = images + drawn * drawings.outlines(images)
         if coarser is not None:
-            allowed = on_faces(batch.faces, FACE_OPACITY, images)
-            images = pyramid.next_level(coarser, images, self.brush, allowed)
+            images = pyramid.next_level(coarser, images, self.brush, 1 - (1 - SKIN_OPACITY) * skin)
         if amount:
             given = [noise for noise in batch.grains if shape_of(noise) == shape]
             noise = given[0] if given else grain(shape, torch.Generator().manual_seed(self.seed))
-            images = images + amount * on_faces(batch.faces, FACE_GRAIN, images) * noise.to(images)
+            images = images + amount * (1 - (1 - SKIN_GRAIN) * skin) * noise.to(images)
         painted = self.stylised(images.clamp(0, 1), sources, batch, strength, coarser is None)
         return without_grid(painted, self.backbone.scale).clamp(0, 1) if amount else painted
 
