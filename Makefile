@@ -39,8 +39,9 @@ lessons: $(READY)  ## Every notebook at its defaults, leaving the files as they 
 card: $(READY)  ## Every notebook at a small size, on a pretend CUDA card
 	STYLELAB_QUICK=1 STYLELAB_PRETEND_CARD=1 $(TWO_AT_ONCE) --nbmake notebooks
 
-refresh: $(READY)  ## Rerun the notebooks and store their outputs
+refresh: $(READY)  ## Remake the notebooks' outputs and the README's pictures
 	$(BIN)/python -m tools.refresh
+	$(BIN)/python -m tools.gallery
 
 speed: $(READY)
 	$(BIN)/python -m tools.speed

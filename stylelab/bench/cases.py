@@ -21,6 +21,7 @@ from stylelab.media.clips import read_frames
 from stylelab.media.images import save_image
 from stylelab.media.pixels import from_levels, to_levels
 from stylelab.ops.resize import cover
+from stylelab.painting.inversion import RECENT
 from stylelab.runtime import clock, digest
 
 STYLES_KEPT = 64  # Enough for the papers' 40, so each is read and analysed once.
@@ -49,6 +50,7 @@ def timed(method: Method, context: Context, content: Tensor, styles: Tensor) -> 
     threading.Thread(target=watch, daemon=True).start()
     context.invert.saved_seconds = 0
     context.remarks.clear()
+    RECENT.clear()  # Or one row would be spared what another had paid for.
     start = clock(device)
     try:
         result = method(context, content, styles)

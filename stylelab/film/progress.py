@@ -2,23 +2,17 @@
 
 from collections.abc import Generator
 
-import torch
 from torch import Tensor
 from tqdm import tqdm
 
 from stylelab.film import even
 from stylelab.film.stream import Film
-from stylelab.ops.resize import area_of, within
-from stylelab.runtime import clock, console
+from stylelab.runtime import console
 from stylelab.soyo.asdm import preview_steps
 
 LAYOUT = "morph {percentage:3.0f}%|{bar}| {elapsed} so far, about {remaining} left"
 SMOOTHING = 0.02  # Little of the newest rate, since frames are finished in bursts.
 KEY_SHARE = 0.2  # About how many of the frames turn out to be key frames.
-TRIAL_SIDE = 192  # A CPU is timed on a picture no larger, since its time grows with the pixels.
-EXTRA = 1.5  # A single step takes about this many times as long as its whole UNet calls.
-FLOW_SECONDS = 0.1  # For each frame, on two cores.
-PIXEL_SECONDS = 1.5e-7  # For each pixel of the result, to decode, move, finish and encode it.
 
 
 def painted_count(film: Film) -> float:
@@ -41,25 +35,12 @@ def planned_calls(film: Film) -> tuple[float, float]:
     return before, len(film.resolutions) * painted_count(film) * (frame_up + recipe.steps)
 
 
-def expected_seconds(film: Film) -> float:
-    backbone, shapes = film.painter.backbone, film.resolutions
-    trial = within(shapes[-1], TRIAL_SIDE) if backbone.device.type == "cpu" else shapes[-1]
-    z = backbone.encode(torch.zeros(1, 3, *trial, device=backbone.device))
-    backbone.noise(z, 1)  # The first call is slow.
-    start = clock(backbone.device)
-    backbone.noise(z, 1)
-    for_a_pixel = (clock(backbone.device) - start) / area_of(trial)
-    pixels = sum(planned_calls(film)) * sum(map(area_of, shapes)) / len(shapes)
-    in_unet = for_a_pixel * pixels * (EXTRA if film.recipe.single_step else 1)
-    return in_unet + len(film.clip) * (FLOW_SECONDS + PIXEL_SECONDS * area_of(film.clip.shape))
-
-
 def with_progress(film: Film) -> Generator[Tensor, None, None]:
     """The film's frames, after a line that says what is being made, and under a progress bar."""
     backbone, count = film.painter.backbone, len(film.clip)
     height, width = film.clip.shape
     job = f"{count} frames, {width} x {height}, model {backbone.name} on {backbone.device}"
-    print(f"{job}, about {tqdm.format_interval(expected_seconds(film))}", file=console())
+    print(job, file=console())
     before, for_frames = planned_calls(film)
     how = {"bar_format": LAYOUT, "smoothing": SMOOTHING, "leave": False, "file": console()}
     bar = tqdm(total=before + for_frames, **how)

@@ -58,14 +58,6 @@ def local_mean(images: Tensor, side: int) -> Tensor:
     return sum(rows.unfold(-1, side, 1).unbind(-1), start=rows.new_zeros(())) / side
 
 
-def closing(images: Tensor, side: int) -> Tensor:
-    """A morphological closing, which removes dark lines thinner than an odd side."""
-    for _ in ("dilate", "erode"):  # An erosion is a dilation of the negative.
-        images = F.max_pool2d(images, (side, 1), 1, (side // 2, 0))
-        images = -F.max_pool2d(images, (1, side), 1, (0, side // 2))
-    return images
-
-
 def blur(image: Tensor, width: float) -> Tensor:
     return resize(shrunk(image, width, "bilinear"), shape_of(image), "bilinear")
 

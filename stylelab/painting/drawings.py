@@ -1,4 +1,4 @@
-"""Recognise and handle styles that are lines on paper.
+"""Recognise and handle styles that are marks on bare paper.
 
 Most of such a picture is blank and none of it is grey, so left alone it turns a photo's shadows
 into a pale wash. We show the model the inked part, and strengthen the photo's outlines.
@@ -8,39 +8,29 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from stylelab.ops.resize import blur, closing, local_mean, resize, shape_of, side_of, with_area
+from stylelab.ops.resize import blur, local_mean, resize, shape_of, side_of, with_area
 
 MEASURED = 256**2  # Pixels at which a style is measured.
 SAME_COLOUR = 0.08  # Within this of the median colour, a pixel is bare paper.
-# Three signs of a drawing. Each is absent below its first value and plain above its second.
+# Two signs of a drawing. Each is absent below its first value and plain above its second.
 BARE = (0.25, 0.4)  # The share of bare paper.
 DARKER = (0.25, 0.4)  # How far the darkest marks lie below the paper.
-THIN = (0.35, 0.5)  # The share of the darkness that is in lines, and not in washes.
 DARKEST = 0.02  # The share of the pixels that counts as the darkest marks.
 MOSTLY_DRAWN = 0.5  # Above this, a style is cropped to its inked part.
 MARGIN = 0.08  # The share of the ink that is cut away on each side.
 INK_SIDE = 9  # Pixels. Ink is whatever differs from its surroundings within this square.
 OUTLINE_WIDTH = 1 / 32  # Of the picture's side. Finer changes are line.
 OUTLINE_GAIN = 2
-WIDEST_LINE = 1 / 40  # Of the picture's side. Anything dark and wider is a wash.
-
-
-def between_lines(images: Tensor) -> Tensor:
-    """Each place's colour once its thin dark lines are wiped away."""
-    return closing(images, int(WIDEST_LINE * side_of(shape_of(images))) | 1)
 
 
 def drawn(style: Tensor) -> float:
-    """1 for dark lines on bare paper, and 0 for a painting."""
+    """1 for dark marks on bare paper, and 0 for a painting."""
     small = resize(style, with_area(shape_of(style), MEASURED), "bilinear")
     paper = small.flatten(1).median(1).values[:, None, None]
     bare = ((small - paper).abs().amax(0) < SAME_COLOUR).float().mean()
     grey = small.mean(0, keepdim=True)
     darker = paper.mean() - grey.quantile(DARKEST)
-    darkness = (paper.mean() - grey).relu().mean()
-    in_washes = (paper.mean() - between_lines(grey)).relu().mean()
-    thin = 1 - in_washes / (darkness + 1e-6)
-    signs = (bare, BARE), (darker, DARKER), (thin, THIN)
+    signs = (bare, BARE), (darker, DARKER)
     return float(np.prod([np.interp(float(value), ends, (0, 1)) for value, ends in signs]))
 
 

@@ -5,6 +5,7 @@ import io
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -95,6 +96,19 @@ def plot(
     if len(curves) > 1:
         axes.legend(fontsize=8)
     axes.grid(alpha=0.25)
+    return figure
+
+
+def compare(scores: Any, across: str, up: str, labels: Mapping[str, str]) -> Figure:
+    """A marker for each method in a benchmark's `scores`, placed by two of their columns."""
+    figure = plot([], {}, labels[across], labels[up], "Lower left is better")
+    [axes] = figure.axes
+    for (_, row), marker in zip(scores.iterrows(), cycle("osD^vP*")):
+        axes.scatter(row[across], row[up], marker=marker, s=70)
+    axes.set_xscale("log" if across == "seconds" else "linear")
+    legend = figure.legend(axes.collections, scores.index, loc="outside right center", fontsize=8)
+    for text in legend.get_texts():
+        text.set_parse_math(False)  # A method's name may hold dollar signs.
     return figure
 
 

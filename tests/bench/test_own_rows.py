@@ -16,7 +16,6 @@ from stylelab.media.pixels import to_pil
 from stylelab.media.samples import DATA
 from stylelab.models.backbone import Backbone
 from stylelab.models.loading import read_backbone
-from stylelab.view import charts
 
 pytestmark = pytest.mark.usefixtures("quick_metrics")
 
@@ -41,8 +40,7 @@ def test_a_function_is_a_row_in_every_output(tmp_path):
         assert "vandal" in (results.folder / name).read_text(encoding="utf-8")
     assert "pictures" in (results.folder / "report.md").read_text(encoding="utf-8")
     assert (results.folder / "pictures/vandal/astronaut__arlesiennes.png").exists()
-    figure = charts.extremes(results.of("vandal"), "gram", results.picture)
-    assert [axes.get_title().partition(":")[0] for axes in figure.axes] == ["best", "worst"]
+    assert all(results.picture(case).exists() for case in results.of("vandal")["case"])
 
 
 def test_a_function_of_frames_and_styles_is_measured_like_a_folder_of_its_clips(tmp_path):

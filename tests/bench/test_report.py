@@ -11,7 +11,7 @@ from stylelab.bench import exports, report
 from stylelab.bench.claims import Claim
 from stylelab.bench.protocol import comparability, note_on
 from stylelab.bench.results import Results, interval
-from stylelab.view import charts
+from stylelab.view import compare
 
 ROOT = Path(__file__).parents[2]
 PAGE = (ROOT / "docs/benchmarks.md").read_text(encoding="utf-8")
@@ -194,6 +194,6 @@ def test_a_methods_name_stays_text(tmp_path):
     line = next(line for line in exports.as_tex(results).splitlines() if line.startswith("="))
     assert len(re.findall(r"(?<!\\)[&%$#_^~<>|]", line)) == 2  # Between its three cells.
     assert r"\nonsense" not in line
-    figure = charts.trade_off(results.rows.assign(gram=1.0), "gram")
+    figure = compare(results.scores(), "lpips", "lpips", report.headings(results))
     figure.savefig(io.BytesIO())
     assert name in [text.get_text() for text in figure.legends[0].get_texts()]

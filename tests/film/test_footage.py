@@ -118,7 +118,7 @@ def test_a_result_has_the_sources_size_and_its_finest_detail(morph, pan, night, 
     assert frames.shape == source.shape
     assert (frames * lines).mean() / lines.square().mean() == pytest.approx(0.5, abs=0.1)
     first_line = capsys.readouterr().err.splitlines()[0]
-    assert first_line.startswith("2 frames, 1280 x 720, model pocket") and "about" in first_line
+    assert first_line == "2 frames, 1280 x 720, model pocket on cpu"
 
 
 @pytest.mark.parametrize(
