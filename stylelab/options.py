@@ -147,7 +147,7 @@ class Recipe:
     brush: str | None = None  # None is one pass at the frames' own size.
     every_scale: bool = False  # Even one that is finer than the picture can show.
     match_colours: float = 0.0
-    keys: int | None = None  # The most tokens of a painting that are attended to.
+    keys: int | None = None  # The most tokens that a query attends to.
     policy: Callable | None = None  # The user's own, for the injected layers.
     keep_colours: bool = False
     steady: bool = False  # Paint key frames, and move their paint with the scene.
@@ -193,7 +193,7 @@ POCKET = Family(
         blend="outputs",
         cross_frame=False,
         gamma=None,
-        temperature=1.3,
+        temperature=1.35,
         match_colours=0.5,
         keys=1024,
         repeat_edges=True,
@@ -227,7 +227,7 @@ class Brush:
     sides: tuple[int, ...]  # Its resolutions, coarse to fine, each as a square of equal area.
     strength: float = 1.0  # Multiplies the strength.
     detail: float = 1.0  # How much of the source's finer detail each finer scale starts with.
-    opacity: float = 0.6  # How much of the coarser scales it starts with where the source is busy.
+    opacity: float = 0.8  # How much of the coarser scales it starts with where the source is busy.
 
 
 BRUSHES = {

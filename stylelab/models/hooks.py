@@ -4,8 +4,10 @@ from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import ceil
 from typing import Any
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -69,6 +71,15 @@ def per_token(maps: Tensor, count: int | None = None) -> Tensor:
 def own_frame(layer: Layer) -> Tensor:
     """What the UNet does when left alone: each picture attends to itself."""
     return attend(layer.q, layer.k, layer.v)
+
+
+def dilated(layer: Layer, keys: int) -> Tensor:
+    """A quicker `own_frame`, in which a token sees only every n-th, itself among them."""
+    output, stride = torch.empty_like(layer.q), ceil(layer.q.shape[2] / keys)
+    for first in range(stride):
+        some = (x[:, :, first::stride] for x in (layer.q, layer.k, layer.v))
+        output[:, :, first::stride] = attend(*some)
+    return output
 
 
 def in_layers(names: Container[str], inside: Policy, elsewhere: Policy) -> Policy:

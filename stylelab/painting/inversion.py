@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import torch
 from torch import Tensor
 
 from stylelab.models.backbone import Backbone
-from stylelab.models.hooks import Policy, own_frame
+from stylelab.models.hooks import Policy, dilated, own_frame
 from stylelab.ops.resize import Shape, resize, shape_of, side_of, with_area
 from stylelab.options import Recipe
 from stylelab.painting import pyramid
@@ -29,6 +30,10 @@ class InversionCache:
     styles: dict[tuple[int, Shape], Inversion] = field(default_factory=dict)
     frames: Inversion | None = None
 
+    @property
+    def own(self) -> Policy:
+        return partial(dilated, keys=self.recipe.keys) if self.recipe.keys else own_frame
+
     def invert(self, images: Tensor, attention: Policy = own_frame, keep: bool = True) -> Inversion:
         """Invert under the recipe. With `keep`, record the features that injection needs."""
         recipe = self.recipe
@@ -38,8 +43,8 @@ class InversionCache:
 
     def recent(self, painting: Tensor) -> Inversion:
         """Invert it, unless one of the last calls did: a slider asks for the same one again."""
-        key = self.backbone, digest(painting, painting.shape, self.recipe.injected)
-        RECENT[key] = RECENT.pop(key, None) or self.invert(painting)
+        key = self.backbone, digest(painting, painting.shape, self.recipe.injected, self.recipe.keys)
+        RECENT[key] = RECENT.pop(key) if key in RECENT else self.invert(painting, self.own)
         while len(RECENT) > MOST_RECENT:
             del RECENT[next(iter(RECENT))]
         return RECENT[key]

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from stylelab import __version__
 from stylelab.models.backbone import Backbone
-from stylelab.models.hooks import own_frame, repeating_edges
+from stylelab.models.hooks import repeating_edges
 from stylelab.models.memory import windows
 from stylelab.models.schedule import CLEAN
 from stylelab.ops.resize import Shape, area_of, finer_than, resize, shape_of, within
@@ -111,7 +111,7 @@ class Painter:
             painted = self.one_scale(batch, resolution, strength, painted)
         is_larger = area_of(shape) > area_of(shape_of(painted))
         if is_larger and recipe.single_step and not batch.stop_after:
-            # At the paper's strength the injected layers skip self-attention and its squared cost.
+            # At the paper's strength the injected layers skip their own attention.
             texture = self.one_scale(batch, within(shape, pyramid.DETAIL), PAPER.strength, painted)
             painted = resize(painted, shape_of(texture)) + finer_than(texture, shape_of(painted))
         if recipe.brush:
@@ -145,7 +145,7 @@ class Painter:
         recipe, gamma = self.recipe, self.recipe.gamma
         if gamma is None:
             gamma = 0 if recipe.single_step else PAPER.gamma
-        attention = cross_frame if recipe.cross_frame and batch.neighbours else own_frame
+        attention = cross_frame if recipe.cross_frame and batch.neighbours else self.cache.own
         used = batch.weights.any(0).nonzero()[:, 0].tolist()
         with repeating_edges(self.backbone.unet) if recipe.repeat_edges else nullcontext():
             styles = self.cache.of_styles(used, images)
@@ -163,6 +163,7 @@ class Painter:
                 gamma=gamma,
                 temperature=recipe.temperature,
                 strength=strength,
+                own=self.cache.own,
                 policy=recipe.policy,
                 **self.guidance(sources, torch.cat([style.images for style in styles])),
             )

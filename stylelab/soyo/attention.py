@@ -65,12 +65,13 @@ def injection(
     gamma: float = 1,
     temperature: float = 1,
     share: float = 1,
+    own: Policy = own_frame,
     policy: Policy | None = None,
 ) -> Policy:
     """Attend with the content's queries to the styles' keys and values. The defaults are SOYO's.
 
     From StyleID, `gamma` is the content's part in the queries, and `temperature` multiplies the
-    logits. `share` is the styles' part in the output; the rest is the layer's own attention.
+    logits. `share` is the styles' part in the output; the rest is the layer's `own` attention.
     A `policy` takes the place of `blend`, and finds the styles and their weights on its layer.
     """
 
@@ -83,6 +84,6 @@ def injection(
             styled = policy(replace(asking, styles=recalled, weights=shares_of(weights, asking.q)))
         else:
             styled = blend(temperature * asking.q, recalled, weights)
-        return styled if share == 1 else own_frame(layer).lerp(styled, share)
+        return styled if share == 1 else own(layer).lerp(styled, share)
 
     return inject
