@@ -10,7 +10,6 @@ from types import UnionType
 from typing import Any, Self, get_args
 
 MAX_SIZE = 16_384
-MAX_SHARE = 1_000_000
 MAX_DIFFUSION_STEPS = 500  # With more, evenly spaced timesteps would stop short of pure noise.
 
 DEFORM_SIZE = 512  # The largest shorter side that `deform` takes unasked.
@@ -225,13 +224,13 @@ STABLE_DIFFUSION = Family(
 @dataclass(frozen=True)
 class Brush:
     sides: tuple[int, ...]  # Its resolutions, coarse to fine, each as a square of equal area.
-    strength: float = 1.0  # Multiplies the strength.
+    grain: float = 1.0  # Multiplies the grain of its first scale.
     detail: float = 1.0  # How much of the source's finer detail each finer scale starts with.
     opacity: float = 0.8  # How much of the coarser scales it starts with where the source is busy.
 
 
 BRUSHES = {
-    "fine": Brush((512,), strength=0.88),
+    "fine": Brush((512,), grain=1.3),
     "medium": Brush((256, 512)),
     "broad": Brush((144, 272, 512), detail=0.6, opacity=1.0),
 }
@@ -269,8 +268,8 @@ def share_or_mask(entry: Any) -> Any:
         share = float(entry)
     except (TypeError, ValueError, RuntimeError):
         return entry
-    if not 0 <= share <= MAX_SHARE:
-        raise ValueError(f"a share in {option_name('mix')} is from 0 to {MAX_SHARE}, not {entry}")
+    if not 0 <= share <= 10**6:
+        raise ValueError(f"a share in {option_name('mix')} is from 0 to a million, not {entry}")
     return share
 
 

@@ -7,27 +7,30 @@ import tempfile
 from pathlib import Path
 
 import torch
+from PIL import Image, ImageOps
 from torch import Tensor
 
 import stylelab
 from stylelab import demo
 from stylelab.media.pixels import to_pil, to_tensor
-from stylelab.media.sheets import with_insets
-from stylelab.ops.resize import resize, scaled, shape_of
+from stylelab.media.sheets import GAP, thumbnail
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 GALLERY_HEIGHT = 448
+INSET = 0.24  # An inset's longer side, as a share of that height.
 LOOP_HEIGHT = 288  # An animated picture takes many more bytes than a video.
 MILLISECONDS = 83  # For each frame of it.
 
 
 def panel(result: Path, *samples: str) -> Tensor:
     """A result at the gallery's height, with what it was made from in its corner."""
-    picture = stylelab.load_image(result)
-    height, width = shape_of(picture)
-    shape = scaled((height, width), min(height, width) * GALLERY_HEIGHT / height)
-    insets = (stylelab.load_image(stylelab.sample(name)) for name in samples)
-    return to_tensor(with_insets(to_pil(resize(picture, shape)), *insets))
+    picture, left = ImageOps.contain(Image.open(result), (10**4, GALLERY_HEIGHT)), GAP
+    for name in samples:
+        inset = thumbnail(stylelab.sample(name), INSET * GALLERY_HEIGHT)
+        framed = ImageOps.expand(inset, 2, "white")
+        picture.paste(framed, (left, picture.height - framed.height - GAP))
+        left += framed.width + GAP
+    return to_tensor(picture)
 
 
 def save_loop(film: Path, path: Path) -> None:

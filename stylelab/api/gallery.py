@@ -8,7 +8,6 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -104,26 +103,16 @@ class Gallery:
             result.save(png, self.force or stamp_of(png) == pair.stamp, pnginfo=text)
         self.paths[name] = result.save(self.folder / f"{name}.jpg", self.force, comment=comment)
 
-    def make_sheet(self, pairs: list[Pair]) -> None:
-        """Show every result, with its paintings in a corner, and any that earlier jobs wrote."""
+    def make_sheet(self) -> None:
+        """Show every result, and in a folder any that earlier jobs wrote."""
         if not self.pictures | self.paths:
             raise ValueError(f"nothing could be painted: {self.skipped[0]}")
         shown: dict = {name: x.with_alpha() for name, x in sorted(self.pictures.items())}
         if self.folder:
             files = picture_files(self.folder)
             shown = {path.stem: path for path in files if path.suffix == ".jpg" and stamp_of(path)}
-        side, styles = sheets.cell_side(len(shown)), {pair.name: pair.style for pair in pairs}
-
-        @cache
-        def insets(style: Input | None) -> list[Tensor]:
-            sources = images.one_or_several(style.source) if style else []
-            return [images.load_style(source, side) for source in sources]
-
-        cells = []
-        for name, source in shown.items():
-            image = images.read_image(source, min(side, *images.image_shape(source)))
-            small = sheets.thumbnail(image, side)
-            cells.append((name, sheets.with_insets(small, *insets(styles.get(name)))))
+        side = sheets.cell_side(len(shown))
+        cells = [(name, sheets.thumbnail(source, side)) for name, source in shown.items()]
         styles_used = len({name.rpartition("__")[2] for name in shown})
         self.sheet = to_tensor(sheets.contact_sheet(cells, styles_used))
         if self.folder:

@@ -19,7 +19,7 @@ from stylelab.limits import require_memory
 from stylelab.media import images
 from stylelab.media.files import FOLDER, PathLike, check_output, kind_of
 from stylelab.media.images import ImageSource
-from stylelab.media.masks import check_masks, load_mask, load_mix
+from stylelab.media.masks import load_mask, load_mix
 from stylelab.media.pixels import on_white, without_holes
 from stylelab.models.backbone import Backbone
 from stylelab.models.loading import load_backbone
@@ -99,7 +99,7 @@ def fill(gallery: Gallery, photos: list[Input], styles: list[Input], chosen: Pai
             for pair in its_pairs:
                 if photo := gallery.read(reader, pair.photo):
                     gallery.add(pair, paint_photo(painter, photo, gallery.inputs))
-    gallery.make_sheet(pairs)
+    gallery.make_sheet()
 
 
 @one_job()
@@ -116,13 +116,15 @@ def paint(photo: Sources, style: Sources, output: PathLike | None = None, **opti
     if chosen.mix is not None and len(chosen.mix) != len(styles):
         wanted = f"a share or a mask for each of the {len(styles)} paintings"
         raise ValueError(f"{option_name('mix')} needs {wanted}, and has {len(chosen.mix)}")
-    inputs = images.file_names([*photos, *styles, chosen.mask, *(chosen.mix or ())])
+    masks = [chosen.mask, *(chosen.mix or ())]
+    inputs = images.file_names([*photos, *styles, *masks])
     several = len(photos) > 1 or (len(styles) > 1 and not is_mix) or is_folder(photo)
     if several or (output is not None and kind_of(output) == FOLDER):
         gallery = Gallery(force=chosen.force, inputs=inputs)
         if output is not None:
             gallery.open_folder(output, photo)
-        check_masks([chosen.mask, *(chosen.mix or ())])  # A broken one is not the photos' fault.
+        for mask in images.file_names(masks):  # A broken one is not the photos' fault.
+            images.read_image(mask, 1)
         fill(gallery, named(photos), [mixture(styles)] if is_mix else named(styles), chosen)
         return gallery
 

@@ -1,12 +1,10 @@
 """One entry on one pair: make its result, measure it, and turn it into a row."""
 
-import threading
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-import psutil
 import torch
 from torch import Tensor
 
@@ -26,7 +24,6 @@ from stylelab.runtime import clock, digest
 
 STYLES_KEPT = 64  # Enough for the papers' 40, so each is read and analysed once.
 STRIP = 5  # Frames of a result that are saved as its picture.
-WATCH_SECONDS = 0.02  # Between readings of the process's memory.
 
 
 class Case(NamedTuple):
@@ -37,28 +34,19 @@ class Case(NamedTuple):
 
 
 def timed(method: Method, context: Context, content: Tensor, styles: Tensor) -> tuple[Tensor, Row]:
-    """A method's result, with its seconds and its peak memory: a GPU's, or else the process's."""
-    process, stop, device = psutil.Process(), threading.Event(), context.device
-    readings = [process.memory_info().rss]
-
-    def watch() -> None:
-        while not stop.wait(WATCH_SECONDS):
-            readings.append(process.memory_info().rss)
-
-    if device.type == "cuda":
-        torch.cuda.reset_peak_memory_stats(device)
-    threading.Thread(target=watch, daemon=True).start()
+    """A method's result, with its seconds, and on a card its peak memory."""
+    device = context.device
     context.invert.saved_seconds = 0
     context.remarks.clear()
     RECENT.clear()  # Or one row would be spared what another had paid for.
+    if device.type == "cuda":
+        torch.cuda.reset_peak_memory_stats(device)
     start = clock(device)
-    try:
-        result = method(context, content, styles)
-    finally:
-        stop.set()
-    seconds = clock(device) - start + context.invert.saved_seconds
-    peak = torch.cuda.max_memory_allocated(device) if device.type == "cuda" else max(readings)
-    return result, {"seconds": round(seconds, 3), "peak_mb": round(peak / 1e6)} | context.remarks
+    result = method(context, content, styles)
+    cost = {"seconds": round(clock(device) - start + context.invert.saved_seconds, 3)}
+    if device.type == "cuda":
+        cost["peak_mb"] = round(torch.cuda.max_memory_allocated(device) / 1e6)
+    return result, cost | context.remarks
 
 
 def read_content(context: Context, path: Path) -> Tensor:

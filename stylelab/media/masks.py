@@ -1,6 +1,5 @@
 """Masks: white, or paint on transparency, is stylised; black or transparent is left alone."""
 
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import repeat
@@ -54,12 +53,6 @@ def load_mix(entries: Sequence, shape: Shape) -> tuple[Tensor, Tensor]:
     covered = (total / FAINT + has_number).clamp_(max=1)
     weights += (total == 0) * weights.mean((1, 2), keepdim=True).clamp_min(BLACK)
     return weights.div_(weights.sum(0)), covered
-
-
-def check_masks(sources: Sequence) -> None:
-    for source in sources:
-        if isinstance(source, str | os.PathLike):
-            load_mask(source, image_shape(source))
 
 
 def open_masks(source: Any, clip: Clip, frames: int | None) -> Clip:

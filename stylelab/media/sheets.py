@@ -1,19 +1,17 @@
-"""Contact sheets: small pictures in a grid, each with its painting in a corner and a caption."""
+"""Contact sheets: small pictures in a grid, each with a caption."""
 
 import math
 from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import distribution
 
-from PIL import Image, ImageDraw, ImageFont, ImageOps
-from torch import Tensor
+from PIL import Image, ImageDraw, ImageFont
 
+from stylelab.media.images import ImageSource, image_shape, read_image
 from stylelab.media.pixels import on_white, to_pil
-from stylelab.ops.resize import resize, scaled, shape_of
 
 LARGEST_CELL, SMALLEST_CELL = 480, 96  # Pixels a side.
 SHEET = 6000  # About the longest side of a sheet, until its cells are as small as they get.
-INSET = 0.24  # An inset's longer side, as a share of the picture's shorter one.
 GAP, CAPTION = 6, 20  # Pixels.
 
 
@@ -21,20 +19,10 @@ def cell_side(count: int) -> int:
     return max(SMALLEST_CELL, min(LARGEST_CELL, round(SHEET / count**0.5)))
 
 
-def thumbnail(image: Tensor, side: float) -> Image.Image:
+def thumbnail(source: ImageSource, side: float) -> Image.Image:
     """The image with `side` as its longer side."""
-    shape = shape_of(image)
-    return to_pil(on_white(resize(image, scaled(shape, side * min(shape) / max(shape)))))
-
-
-def with_insets(picture: Image.Image, *insets: Tensor) -> Image.Image:
-    """The picture with small framed ones along its foot."""
-    picture, left = picture.copy(), GAP
-    for inset in insets:
-        framed = ImageOps.expand(thumbnail(inset, INSET * min(picture.size)), 2, "white")
-        picture.paste(framed, (left, picture.height - framed.height - GAP))
-        left += framed.width + GAP
-    return picture
+    shape = image_shape(source)
+    return to_pil(on_white(read_image(source, side * min(shape) / max(shape))))
 
 
 @cache

@@ -4,7 +4,6 @@ Most of such a picture is blank and none of it is grey, so left alone it turns a
 into a pale wash. We show the model the inked part, and strengthen the photo's outlines.
 """
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -12,32 +11,23 @@ from stylelab.ops.resize import blur, local_mean, resize, shape_of, side_of, wit
 
 MEASURED = 256**2  # Pixels at which a style is measured.
 SAME_COLOUR = 0.08  # Within this of the median colour, a pixel is bare paper.
-# Two signs of a drawing. Each is absent below its first value and plain above its second.
-BARE = (0.25, 0.4)  # The share of bare paper.
-DARKER = (0.25, 0.4)  # How far the darkest marks lie below the paper.
-DARKEST = 0.02  # The share of the pixels that counts as the darkest marks.
-MOSTLY_DRAWN = 0.5  # Above this, a style is cropped to its inked part.
+BARE = 0.33  # A drawing has at least this share of bare paper.
+PALE = 0.65  # Its paper is brighter than this, as a painted sky seldom is.
 MARGIN = 0.08  # The share of the ink that is cut away on each side.
 INK_SIDE = 9  # Pixels. Ink is whatever differs from its surroundings within this square.
 OUTLINE_WIDTH = 1 / 32  # Of the picture's side. Finer changes are line.
 OUTLINE_GAIN = 2
 
 
-def drawn(style: Tensor) -> float:
-    """1 for dark marks on bare paper, and 0 for a painting."""
+def is_drawing(style: Tensor) -> bool:
     small = resize(style, with_area(shape_of(style), MEASURED), "bilinear")
     paper = small.flatten(1).median(1).values[:, None, None]
-    bare = ((small - paper).abs().amax(0) < SAME_COLOUR).float().mean()
-    grey = small.mean(0, keepdim=True)
-    darker = paper.mean() - grey.quantile(DARKEST)
-    signs = (bare, BARE), (darker, DARKER)
-    return float(np.prod([np.interp(float(value), ends, (0, 1)) for value, ends in signs]))
+    is_bare = (small - paper).abs().amax(0) < SAME_COLOUR
+    return bool(paper.mean() > PALE and is_bare.float().mean() > BARE)
 
 
-def inked_part(style: Tensor, drawn: float = 1) -> Tensor:
+def inked_part(style: Tensor) -> Tensor:
     """The part of a drawing that holds most of the marks, mirrored until it fills the page."""
-    if drawn <= MOSTLY_DRAWN:
-        return style
     grey = style.mean(0, keepdim=True)
     ink = (grey - local_mean(grey, INK_SIDE)).abs()[0]
 

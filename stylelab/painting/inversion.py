@@ -43,7 +43,7 @@ class InversionCache:
 
     def recent(self, painting: Tensor) -> Inversion:
         """Invert it, unless one of the last calls did: a slider asks for the same one again."""
-        key = self.backbone, digest(painting, painting.shape, self.recipe.injected, self.recipe.keys)
+        key = self.backbone, digest(painting, painting.shape, self.recipe.injected, self.own)
         RECENT[key] = RECENT.pop(key) if key in RECENT else self.invert(painting, self.own)
         while len(RECENT) > MOST_RECENT:
             del RECENT[next(iter(RECENT))]

@@ -67,10 +67,10 @@ class Painter:
 
     def __post_init__(self) -> None:
         self.brush = BRUSHES[self.recipe.brush] if self.recipe.brush else Brush(sides=())
-        drawn = [drawings.drawn(p) if self.recipe.brush else 0.0 for p in self.paintings]
-        self.drawn = torch.tensor(drawn, device=HOST).view(-1, 1, 1, 1)
+        drawn = [bool(self.recipe.brush) and drawings.is_drawing(p) for p in self.paintings]
+        self.drawn = torch.tensor(drawn, device=HOST).float().view(-1, 1, 1, 1)
         self.ranges = levels.extremes(luma(torch.stack(self.paintings)))
-        shown = list(map(drawings.inked_part, self.paintings, drawn))
+        shown = [drawings.inked_part(p) if drawn[i] else p for i, p in enumerate(self.paintings)]
         self.cache = InversionCache(self.backbone, self.recipe, shown, self.shared)
 
     @torch.no_grad()
@@ -104,7 +104,7 @@ class Painter:
 
     def coarse_to_fine(self, batch: Batch) -> Tensor:
         recipe, shape = self.recipe, shape_of(batch.frames)
-        strength = max(self.brush.strength * recipe.strength, GENTLEST)
+        strength = max(recipe.strength, GENTLEST)
         coarsest, *finer = pyramid.resolutions(recipe, shape)
         painted = self.one_scale(batch, coarsest, strength)
         for resolution in finer:
@@ -126,7 +126,7 @@ class Painter:
         images = resize(batch.frames, shape).clamp(0, 1)
         images = sources = levels.auto_levels(images) if self.recipe.brush else images
         skin = skin_map(sources) if self.recipe.brush else 0
-        amount = self.recipe.grain * (1 if coarser is None else LATER_GRAIN)
+        amount = self.recipe.grain * (self.brush.grain if coarser is None else LATER_GRAIN)
         if (drawn := batch.blend_of(self.drawn, images)).any():
             images = images + drawn * drawings.outlines(images)
         if coarser is not None:

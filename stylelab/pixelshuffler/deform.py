@@ -50,10 +50,23 @@ def new_network(seed: int, device: torch.device) -> nn.Module:
         return UNet().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
-def descent(
-    content: Tensor, style: Tensor, loss: str | Loss, feedback: bool, seed: int, steps: int | None
+def deform(
+    content: Tensor,
+    style: Tensor,
+    loss: str | Loss = ShuffleOptions.loss,
+    steps: int | None = None,
+    feedback: bool = True,
+    seed: int = ShuffleOptions.seed,
 ) -> Iterator[Step]:
-    """The steps of Adam. Each updates the same tensors, as a CUDA graph requires."""
+    """Yield every step: exactly `steps` of them, or else until the loss converges.
+
+    The paper warps the original painting once. With `feedback`, as in the authors' code, each
+    step warps the last step's result, and the field is the composition of all the steps.
+    """
+    if content.shape != style.shape:
+        raise ValueError("content and style must have one shape; crop the style with `cover`")
+    if steps is not None and steps < 0:
+        raise ValueError(f"`steps` cannot be negative, and is {steps}")
     total = DEFORM_STEPS if steps is None else steps
     device = content.device
     as_graph = has_graphs(device) and not callable(loss)  # A caller's own loss may do anything.
@@ -63,7 +76,7 @@ def descent(
     image, field = style.detach().clone(), torch.zeros_like(style[:2])
     value, done = torch.zeros((), device=device), torch.zeros((), device=device)
 
-    def step() -> None:
+    def step() -> None:  # It updates the same tensors each time, as a CUDA graph requires.
         source = image if feedback else style
         optimiser.zero_grad()
         with torch.enable_grad():
@@ -90,23 +103,3 @@ def descent(
         yield Step(number, value.clone(), image.clone(), field.clone())
         if time_to_check and steps is None and converged(losses[:number]):
             return
-
-
-def deform(
-    content: Tensor,
-    style: Tensor,
-    loss: str | Loss = ShuffleOptions.loss,
-    steps: int | None = None,
-    feedback: bool = True,
-    seed: int = ShuffleOptions.seed,
-) -> Iterator[Step]:
-    """Yield every step: exactly `steps` of them, or else until the loss converges.
-
-    The paper warps the original painting once. With `feedback`, as in the authors' code, each
-    step warps the last step's result, and the field is the composition of all the steps.
-    """
-    if content.shape != style.shape:
-        raise ValueError("content and style must have one shape; crop the style with `cover`")
-    if steps is not None and steps < 0:
-        raise ValueError(f"`steps` cannot be negative, and is {steps}")
-    yield from descent(content, style, loss, feedback, seed, steps)

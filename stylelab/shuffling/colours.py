@@ -9,7 +9,6 @@ from stylelab.ops.statistics import transport
 CELLS = 64  # Levels of each channel in the table of colours.
 BLOCK = 2**17  # Pixels handled at a time, so that a large photo is worked on in the cache.
 CPU_QUERIES, GPU_QUERIES = 128, 16_384  # Queries scored at a time, for the same reason.
-GROUPS = 64  # Rows of the table that each query's scores are folded into.
 
 
 def pixels(image: Tensor) -> Tensor:
@@ -21,27 +20,14 @@ def recolour(content: Tensor, style: Tensor) -> Tensor:
     return torch.addmm(offset[:, None], matrix.T, content.flatten(1)).view(content.shape)
 
 
-def best_in_each(scores: Tensor) -> Tensor:
-    """A quicker `scores.argmax(1)`. On a CPU amax is vectorised and argmax is not, so the scores
-    are folded into a table, to find the best column and then its row."""
-    table = scores.view(len(scores), GROUPS, -1)
-    column = table.amax(1).argmax(1)
-    each = torch.arange(len(scores), device=scores.device)
-    row = table[each, :, column].argmax(1)
-    return row * table.shape[2] + column
-
-
 def nearest(queries: Tensor, keys: Tensor, bias: Tensor | float = 0) -> Tensor:
     """For each query row, the index of the key row with the least squared distance plus `bias`.
 
     |q - k|^2 is least where q.k - |k|^2 / 2 is greatest, and that is one matrix product.
     """
     offset = -(keys.square().sum(1) + bias) / 2
-    spare = -len(keys) % GROUPS  # Keys that fill the table, and never win.
-    keys = torch.cat([keys, keys.new_zeros(spare, keys.shape[1])])
-    offset = torch.cat([offset, offset.new_full((spare,), -torch.inf)])
     blocks = queries.split(CPU_QUERIES if queries.is_cpu else GPU_QUERIES)
-    return torch.cat([best_in_each(torch.addmm(offset, block, keys.T)) for block in blocks])
+    return torch.cat([torch.addmm(offset, block, keys.T).max(1).indices for block in blocks])
 
 
 def colour_cells(colours: Tensor) -> Tensor:

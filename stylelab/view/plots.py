@@ -1,9 +1,9 @@
-"""Pictures, videos, curves and arrows. Most functions return a figure, for a notebook to show."""
+"""Pictures, videos, curves and diagrams. Most functions return a figure, for a notebook to show."""
 
 import base64
 import io
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import cycle
 from typing import Any
@@ -27,6 +27,7 @@ WIDEST_PANEL, TALLEST_PANEL = 3.6, 4
 TITLE = 0.3
 SATURATED = 0.98  # The quantile of a field's lengths that gets full colour.
 ARROWS = 13  # Along each side of a field.
+ARROW = {"arrowstyle": "-|>", "color": "#444"}  # In a diagram.
 SHOWN_SIDE = 288  # A video's smaller frames are enlarged, so that flicker can be seen.
 
 
@@ -149,4 +150,24 @@ def scatter(clouds: Mapping[str, Tensor], outline: Tensor) -> Figure:
         x, y = as_array(points).T
         axes.scatter(x, y, s=6)
         axes.set(xlim=(-3, 3), ylim=(-3, 3), aspect="equal")
+    return figure
+
+
+def diagram(boxes: Mapping[str, tuple[float, float]], arrows: Sequence[str], title: str) -> Figure:
+    """Boxes at (column, row), and arrows written "a > b" with the start of each box's text."""
+    columns = max(column for column, _ in boxes.values()) + 1
+    rows = max(row for _, row in boxes.values()) + 1
+    figure = Figure((min(WIDTH, 2.2 * columns), 0.85 * rows + 0.4), layout="constrained")
+    axes = figure.add_subplot(title=title, xlim=(-0.5, columns - 0.5), ylim=(rows - 0.5, -0.5))
+    axes.axis("off")
+    frame = {"boxstyle": "round,pad=0.45", "facecolor": "#e8f0fa", "edgecolor": "#35608f"}
+    drawn = {
+        text: axes.text(*place, text, ha="center", va="center", bbox=frame, fontsize=9)
+        for text, place in boxes.items()
+    }
+    for arrow in arrows:
+        starts = arrow.split(" > ")
+        a, b = (next(text for text in boxes if text.startswith(start)) for start in starts)
+        ends = {"patchA": drawn[a].get_bbox_patch(), "patchB": drawn[b].get_bbox_patch()}
+        axes.annotate("", boxes[b], boxes[a], arrowprops=ARROW | ends, zorder=5)
     return figure

@@ -35,7 +35,7 @@ def test_a_killed_run_resumes_without_redoing_or_losing_a_row(tmp_path):
     resumed = run("shuffle", output=tmp_path, **SMALL)
     assert file.read_text().splitlines(keepends=True)[:3] == lines[:3]
     assert len(file.read_text().splitlines()) == 8 and numbers(resumed).equals(numbers(whole))
-    assert {"format", "settings", "versions", "hardware", "seconds", "peak_mb"} <= set(whole.rows)
+    assert {"format", "settings", "versions", "hardware", "seconds"} <= set(whole.rows)
     assert (whole.rows.query("method == 'content'")["lpips"] < 1e-3).all()
     reseeded = run("shuffle", output=tmp_path, seed=1, **SMALL)
     assert reseeded.settings["seed"] == 1 and len(list(tmp_path.iterdir())) == 2
