@@ -252,11 +252,6 @@ class Diffusing(Stylising):
     )
     precision: str = option("auto", "The UNet's dtype.", ("auto", "float32", "float16", "bfloat16"))
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if not (self.policy is None or callable(self.policy)):
-            raise ValueError(f"`policy` must be a function of a layer, not {self.policy!r}")
-
     def applied_to(self, preset: Recipe) -> Recipe:
         controls = {field.name: getattr(self, field.name, None) for field in fields(Recipe)}
         chosen = {name: value for name, value in controls.items() if value is not None}

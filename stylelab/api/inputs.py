@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
@@ -90,11 +90,9 @@ def mixture(styles: Sequence[ImageSource]) -> Input:
     return Input("+".join(part.name for part in parts), styles, hash_of(styles))
 
 
-def every_pair(photos: list[Input], styles: list[Input], settings: str) -> list[Pair]:
+def every_pair(photos: list[Input], styles: list[Input], settings: str) -> Iterator[Pair]:
     """One style after another."""
     pairs = list(product(styles, photos))
     names = distinct(f"{photo.name}__{style.name}" for style, photo in pairs)
-    return [
-        Pair(name, photo, style, digest(settings, photo.hash, style.hash))
-        for name, (style, photo) in zip(names, pairs, strict=True)
-    ]
+    for name, (style, photo) in zip(names, pairs, strict=True):
+        yield Pair(name, photo, style, digest(settings, photo.hash, style.hash))

@@ -89,8 +89,7 @@ def fill(gallery: Gallery, photos: list[Input], styles: list[Input], chosen: Pai
     recipe = chosen.recipe(backbone.family)
     masks = hash_of([chosen.mask, chosen.mix])
     settings = digest(fingerprint(backbone, recipe, chosen.seed), chosen.size, masks)
-    pairs = every_pair(photos, styles, settings)
-    missing = [pair for pair in pairs if not gallery.has(pair)]
+    missing = [pair for pair in every_pair(photos, styles, settings) if not gallery.has(pair)]
     reader = partial(read_photo, chosen=chosen, to_be=gallery.folder and gallery.folder / "*.jpg")
     shown = tqdm(missing, "paint", leave=False, file=console(), disable=not chosen.progress)
     for style, its_pairs in groupby(shown, lambda pair: pair.style):

@@ -1,4 +1,4 @@
-"""Say how long a film will take, by counting the images that pass through the UNet."""
+"""Show how far a film has got, by counting the images that pass through the UNet."""
 
 from collections.abc import Generator
 
@@ -39,8 +39,8 @@ def with_progress(film: Film) -> Generator[Tensor, None, None]:
     """The film's frames, after a line that says what is being made, and under a progress bar."""
     backbone, count = film.painter.backbone, len(film.clip)
     height, width = film.clip.shape
-    job = f"{count} frames, {width} x {height}, model {backbone.name} on {backbone.device}"
-    print(job, file=console())
+    model = f"model {backbone.name} on {backbone.device}"
+    print(f"{count} frames, {width} x {height}, {model}", file=console())
     before, for_frames = planned_calls(film)
     how = {"bar_format": LAYOUT, "smoothing": SMOOTHING, "leave": False, "file": console()}
     bar = tqdm(total=before + for_frames, **how)

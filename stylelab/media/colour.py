@@ -2,7 +2,6 @@
 
 import io
 import re
-import struct
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,7 +16,7 @@ TRANSFERS = {8: "linear", 16: "smpte2084", 18: "arib-std-b67"}
 UNUSUAL_PNG = re.compile(rb"cICP(?!\x01[\x01\x0d])")  # Others are spared a run of FFmpeg.
 SRGB = "iec61966-2-1"
 WHITE_NITS = 203  # BT.2408's reference white.
-PROFILE_DATE = struct.pack(">6H", 2000, 1, 1, 0, 0, 0)
+PROFILE_DATE = bytes.fromhex("07d0 0001 0001 0000 0000 0000")  # 1 January 2000, at midnight.
 
 
 def to_srgb(primaries: str, transfer: str, per_channel: bool = False) -> str:

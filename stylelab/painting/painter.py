@@ -142,9 +142,8 @@ class Painter:
         self, images: Tensor, sources: Tensor, batch: Batch, strength: float, first: bool
     ) -> Tensor:
         """Invert the images, and sample them back under the styles, by the sources' colours."""
-        recipe, gamma = self.recipe, self.recipe.gamma
-        if gamma is None:
-            gamma = 0 if recipe.single_step else PAPER.gamma
+        recipe = self.recipe
+        gamma = float(not recipe.single_step) if recipe.gamma is None else recipe.gamma
         attention = cross_frame if recipe.cross_frame and batch.neighbours else self.cache.own
         used = batch.weights.any(0).nonzero()[:, 0].tolist()
         with repeating_edges(self.backbone.unet) if recipe.repeat_edges else nullcontext():
