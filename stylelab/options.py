@@ -192,7 +192,7 @@ POCKET = Family(
         blend="outputs",
         cross_frame=False,
         gamma=None,
-        temperature=1.35,
+        temperature=1.45,
         match_colours=0.5,
         keys=1024,
         repeat_edges=True,
@@ -225,14 +225,13 @@ STABLE_DIFFUSION = Family(
 class Brush:
     sides: tuple[int, ...]  # Its resolutions, coarse to fine, each as a square of equal area.
     grain: float = 1.0  # Multiplies the grain of its first scale.
-    detail: float = 1.0  # How much of the source's finer detail each finer scale starts with.
-    opacity: float = 0.8  # How much of the coarser scales it starts with where the source is busy.
+    detail: float = 1.25  # How much of the source's finer detail each finer scale starts with.
 
 
 BRUSHES = {
     "fine": Brush((512,), grain=1.3),
     "medium": Brush((256, 512)),
-    "broad": Brush((144, 272, 512), detail=0.6, opacity=1.0),
+    "broad": Brush((144, 272, 512), detail=0.6),
 }
 
 

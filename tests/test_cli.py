@@ -144,3 +144,15 @@ def test_paint_and_morph_take_patterns(picture, tmp_path, monkeypatch):
     monkeypatch.setattr(stylelab, "morph", lambda *arguments, **_: calls.append(arguments))
     assert main(["morph", "cat.png", "*.jpg", "-o", "*.mp4"]) == 0
     assert calls == [("cat.png", ["mosaic.jpg", "woodcut.jpg"], "*.mp4")]
+
+
+@pytest.mark.skipif(sys.version_info < (3, 15), reason="lazy imports came with Python 3.15")
+def test_a_command_loads_any_model_without_scipy_stats(tiny_sd, tmp_path):
+    script = (
+        "import sys; from stylelab.__main__ import run; from stylelab import load_backbone\n"
+        "assert run() == 0 and 'scipy.stats' not in sys.modules\n"
+        f"load_backbone({str(tiny_sd)!r})"
+    )
+    cat, mosaic = stylelab.sample("cat"), stylelab.sample("mosaic")
+    job = "morph", cat, mosaic, "-o", tmp_path / "x.gif", "--size=32", "--frames=2"
+    subprocess.run([sys.executable, "-c", script, *job], check=True)

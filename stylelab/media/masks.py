@@ -10,12 +10,13 @@ from torch import Tensor
 
 from stylelab.media.clips import Clip, open_clip
 from stylelab.media.images import ImageSource, image_shape, name_of, read_image
-from stylelab.ops.resize import Shape, resize, scaled, shape_of
+from stylelab.ops.resize import Shape, blur, resize, scaled, shape_of, side_of
 from stylelab.options import option_name
 
 BLACK = 0.01  # Paint that is nowhere brighter than this is black.
 COLOURED = 0.1  # Paint whose channels differ by more than this is a colour, and not a grey.
 FAINT = 0.2  # Where a mix's masks add up to less, the paint fades to the photo.
+FEATHER = 1 / 12  # Of the picture's side, over which one painting gives way to another.
 CLEAR = 0.99  # Less alpha than this is transparency, and not an encoder's noise.
 
 
@@ -52,7 +53,7 @@ def load_mix(entries: Sequence, shape: Shape) -> tuple[Tensor, Tensor]:
     has_number = any(isinstance(entry, float) and entry > 0 for entry in entries)
     covered = (total / FAINT + has_number).clamp_(max=1)
     weights += (total == 0) * weights.mean((1, 2), keepdim=True).clamp_min(BLACK)
-    return weights.div_(weights.sum(0)), covered
+    return blur(weights / weights.sum(0), FEATHER * side_of(shape)), covered
 
 
 def open_masks(source: Any, clip: Clip, frames: int | None) -> Clip:

@@ -13,6 +13,7 @@ MEASURED = 256**2  # Pixels at which a style is measured.
 SAME_COLOUR = 0.08  # Within this of the median colour, a pixel is bare paper.
 BARE = 0.33  # A drawing has at least this share of bare paper.
 PALE = 0.65  # Its paper is brighter than this, as a painted sky seldom is.
+DARKEST, DARKER = 0.02, 0.25  # That share of it lies this far below the paper, as no mist does.
 MARGIN = 0.08  # The share of the ink that is cut away on each side.
 INK_SIDE = 9  # Pixels. Ink is whatever differs from its surroundings within this square.
 OUTLINE_WIDTH = 1 / 32  # Of the picture's side. Finer changes are line.
@@ -23,7 +24,8 @@ def is_drawing(style: Tensor) -> bool:
     small = resize(style, with_area(shape_of(style), MEASURED), "bilinear")
     paper = small.flatten(1).median(1).values[:, None, None]
     is_bare = (small - paper).abs().amax(0) < SAME_COLOUR
-    return bool(paper.mean() > PALE and is_bare.float().mean() > BARE)
+    has_marks = paper.mean() - small.mean(0).quantile(DARKEST) > DARKER
+    return bool(paper.mean() > PALE and is_bare.float().mean() > BARE and has_marks)
 
 
 def inked_part(style: Tensor) -> Tensor:

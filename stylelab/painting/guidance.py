@@ -18,12 +18,12 @@ from stylelab.ops.statistics import as_maps
 from stylelab.soyo import adain
 from stylelab.soyo.attention import Blend
 
-LIGHTNESS_WIDTH, CHROMA_WIDTH = 13, 4.5  # In CIELAB: one standard deviation, when `match` is 1.
+LIGHTNESS_WIDTH, CHROMA_WIDTH = 13, 4.1  # In CIELAB: one standard deviation, when `match` is 1.
 KNEE = 30  # Chroma is compressed above this, so that pale skin is nearer to ochre than to blue.
 CHROMA_KEPT = 20  # The compression leaves this chroma as it is.
 CAST_REMOVED = 0.25  # Of a picture's mean chroma, so that a blue painting still lends much blue.
 EXTRA = 8  # Channels added to each head. Four are used, and a card's kernels want eights.
-LOCAL_MEAN = 0.8  # How far AdaIN's mean becomes that of like colours, when `match` is 1.
+LOCAL_MEAN = 0.4  # How far AdaIN's mean becomes that of like colours. More would flatten a face.
 PALETTE_SIDE = 16  # Of the grid of means that stands for a picture there.
 
 
@@ -83,4 +83,4 @@ class Guide:
         change, shares = -mean_of_like(g, g, z), as_maps(weights).split(1, dim=1)
         for share, h, style in zip(shares, self.paintings, styles, strict=True):
             change += share * mean_of_like(g, h[None], style[None])
-        return z + LOCAL_MEAN * self.match * change
+        return z + LOCAL_MEAN * min(1, 2 * self.match) * change

@@ -1,4 +1,4 @@
-"""Black and white points: stretch a dim or hazy photo's, and give a result its painting's."""
+"""Black and white points: stretch a dim or hazy photo's, and give a drawn result its drawing's."""
 
 import torch
 from torch import Tensor
@@ -6,7 +6,7 @@ from torch import Tensor
 from stylelab.ops.statistics import luma, subsample
 
 CLIPPED = 0.003  # The share of a photo that lies beyond each point. A small subject must not.
-OUTLYING = 0.02  # The same for a painting and a result.
+OUTLYING = 0.02  # The same for a drawing and a result.
 MOST_GAIN = 8  # More would only enlarge the noise.
 GAMMA = 0.7  # Opens the shadows, where dark skin would otherwise be painted as black hair is.
 TINY = 1e-6

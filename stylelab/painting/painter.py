@@ -30,7 +30,7 @@ from stylelab.soyo.attention import BLENDS, cross_frame
 
 SKIN_OPACITY = 0.2  # How much of the coarser scales shows on skin.
 SKIN_GRAIN = 0.25  # How much of the grain falls on skin.
-LATER_GRAIN = 0.45  # The same for a finer scale, which has strokes to grow from already.
+LATER_GRAIN = 0.38  # The same for a finer scale, which has strokes to grow from already.
 
 
 def fingerprint(backbone: Backbone, recipe: Recipe, seed: int) -> str:
@@ -114,8 +114,9 @@ class Painter:
             # At the paper's strength the injected layers skip their own attention.
             texture = self.one_scale(batch, within(shape, pyramid.DETAIL), PAPER.strength, painted)
             painted = resize(painted, shape_of(texture)) + finer_than(texture, shape_of(painted))
-        if recipe.brush:
-            painted = levels.with_range(painted, batch.blend_of(self.ranges, painted))
+        if (drawn := batch.blend_of(self.drawn, painted)).any():
+            on_paper = levels.with_range(painted, batch.blend_of(self.ranges, painted))
+            painted = painted.lerp(on_paper, drawn)
         painted = finish.resized_to(painted, batch.frames).clamp_(0, 1)
         return finish.with_colours_of(batch.frames, painted) if recipe.keep_colours else painted
 

@@ -8,7 +8,7 @@ of the same area.
 from torch import Tensor
 
 from stylelab.ops.resize import Shape, finer_than, resize, shape_of, side_of, with_area
-from stylelab.ops.statistics import channel_statistics, luma, plainness
+from stylelab.ops.statistics import channel_statistics
 from stylelab.options import BRUSHES, Brush, Recipe
 from stylelab.soyo.adain import adain
 
@@ -16,9 +16,6 @@ FULL = 512  # The side of every brush's finest scale.
 SMALL = 256  # A frame below this side has all its scales shrunk with it.
 CLOSE = 1.3  # Two sides within this ratio are not worth a scale each.
 DETAIL = 1536  # The largest side at which fine texture is added.
-DETAIL_CONTRAST = 0.04  # Above about this local contrast, a place counts as detail.
-DETAIL_WIDTH = 5  # Pixels. Changes finer than this are detail.
-DETAIL_REACH = 12  # Pixels over which that contrast is averaged.
 
 
 def resolutions(recipe: Recipe, shape: Shape) -> list[Shape]:
@@ -32,13 +29,10 @@ def resolutions(recipe: Recipe, shape: Shape) -> list[Shape]:
     return [with_area(shape, side**2) for side in [*earlier, last]]
 
 
-def next_level(coarser: Tensor, source: Tensor, brush: Brush, allowed: Tensor | float) -> Tensor:
+def next_level(coarser: Tensor, source: Tensor, brush: Brush, opacity: Tensor | float) -> Tensor:
     """A step up a Laplacian pyramid: the coarser result enlarged, plus the source's finer band.
-    The source shows through where it is busy, and where `allowed` is under 1."""
+    The source shows through where `opacity` is under 1."""
     shape = shape_of(source)
     enlarged = resize(coarser, shape) + brush.detail * finer_than(source, shape_of(coarser))
-    grey = resize(luma(source), with_area(shape, SMALL**2), "bilinear")
-    busy = 1 - plainness(grey, DETAIL_CONTRAST, DETAIL_WIDTH, DETAIL_REACH)
-    opacity = 1 - (1 - brush.opacity) * resize(busy, shape, "bilinear")
     recoloured = adain(source, *channel_statistics(coarser))
-    return recoloured.lerp(enlarged, opacity * allowed)
+    return recoloured.lerp(enlarged, opacity)

@@ -1,22 +1,20 @@
-import shutil
+import io
 from contextlib import nullcontext
-from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
 import pytest
 import torch
-from PIL import Image
+from PIL import Image, ImageCms
 
 import stylelab
-from stylelab.api.gallery import by_name
-from stylelab.bench.metrics import psnr
+from stylelab.bench.metrics import hue_error, palette_distance, psnr
 from stylelab.cli import main
 from stylelab.media.images import read_image
 from stylelab.models.gram import gram_distance, grams
+from stylelab.models.hooks import attend, own_frame
 from stylelab.ops.resize import blur, finer_than, resize
-from stylelab.options import BRUSHES
-from stylelab.painting import painter, pyramid
+from stylelab.painting import inversion, painter
 from stylelab.soyo import ddim
 
 paint = partial(stylelab.paint, progress=False)
@@ -32,15 +30,6 @@ def correlation(a, b):
     return np.corrcoef(a.flatten(), b.flatten())[0, 1]
 
 
-@pytest.fixture
-def small(monkeypatch):
-    """Every scale at an eighth of its side, for tests that do not judge the picture."""
-    for name in ("FULL", "SMALL", "DETAIL"):
-        monkeypatch.setattr(pyramid, name, getattr(pyramid, name) // 8)
-    for name, brush in BRUSHES.items():
-        monkeypatch.setitem(BRUSHES, name, replace(brush, sides=[n // 8 for n in brush.sides]))
-
-
 def test_it_has_more_of_the_painting_than_shuffle_and_still_shows_the_photo(picture):
     photo, painting = picture("astronaut", 512), stylelab.load_image(NIGHT)
     ours, shuffled = painted("astronaut", "starry_night"), stylelab.shuffle(photo, painting).image
@@ -50,10 +39,33 @@ def test_it_has_more_of_the_painting_than_shuffle_and_still_shows_the_photo(pict
     assert correlation(blur(ours, 16).mean(0), blur(photo, 16).mean(0)) > 0.8
 
 
-def test_no_stars_on_a_face():
-    red, green, blue = painted("astronaut", "starry_night")
-    yellow = torch.minimum(red, green) - blue > 0.2
-    assert yellow[90:160, 190:260].float().mean() < 0.005 and yellow.sum() > 500
+def test_a_face_is_warm_and_a_sky_is_blue():
+    def warmth(image):
+        return (image[0] - image[2]).mean()
+
+    guided, plain = (painted("astronaut", "cafe_terrace", match_colours=x) for x in (0.5, 0))
+    assert warmth(guided[:, 90:160, 190:260]) > 0.15
+    photo, painting = (
+        stylelab.load_image(stylelab.sample(x)) for x in ("astronaut", "cafe_terrace")
+    )
+    assert hue_error(guided, photo) < 0.8 * hue_error(plain, photo)
+    assert palette_distance(guided, painting) < 0.5 * palette_distance(photo, painting)
+    assert warmth(painted("rocket", "cafe_terrace")[:, :100]) < 0
+
+
+def test_a_face_gets_gentler_strokes(monkeypatch):
+    def roughness(image):
+        return finer_than(blur(image, 3), (48, 48))[:, 125:140, 195:255].std()
+
+    spared = roughness(painted("astronaut", "starry_night"))
+    monkeypatch.setattr(painter, "skin_map", lambda _: 0)
+    assert spared < roughness(paint(stylelab.sample("astronaut"), NIGHT).image)
+
+
+def test_a_dim_or_hazy_photo_gives_the_same_picture(small, picture):
+    photo = picture("cat")
+    clear, dim, hazy = (paint(x, NIGHT).image for x in (photo, 0.25 * photo, 0.3 * photo + 0.6))
+    assert psnr(dim, clear) > 30 and psnr(hazy, clear) > 30
 
 
 def test_a_broader_brush_makes_larger_strokes():
@@ -114,6 +126,82 @@ def test_the_seed_alone_decides_the_picture(small, picture):
     assert a.equal(b) and psnr(a, c) < 30
 
 
+def test_a_painting_is_not_inverted_again_for_another_setting(small, picture, monkeypatch):
+    inversion.RECENT.clear()
+    fresh = paint(picture("cat"), NIGHT, strength=0.7).image
+    monkeypatch.setattr(ddim, "recording", None)
+    paint(picture("coffee"), NIGHT, match_colours=1)
+    assert paint(picture("cat"), NIGHT, strength=0.7).image.equal(fresh)
+    with pytest.raises(TypeError):
+        paint(picture("cat"), stylelab.load_image(NIGHT).flip(1))
+
+
+def test_a_mix_goes_from_one_painting_to_the_other(small, picture):
+    photo, styles = picture("pagoda"), [picture("starry_night"), picture("red_burst")]
+    first, second = (paint(photo, style).image for style in styles)
+    only, most, again = (paint(photo, styles, mix=x).image for x in ([2, 0], [1, 3], [0.1, 0.3]))
+    assert psnr(only, first) > 45 and psnr(most, again) > 45
+    assert psnr(most, second) > psnr(most, first) > psnr(second, first)
+
+
+def test_each_painting_stays_inside_its_mask(picture):
+    photo, styles = picture("pagoda", 256), [picture(x, 256) for x in ("starry_night", "red_burst")]
+    left = (torch.arange(256) < 100).expand(256, 256)
+    right = left.flip(1)
+    first, second = (paint(photo, style, brush="fine").image for style in styles)
+    mixed = paint(photo, styles, mix=[left, right], brush="fine").image
+    for side, own, other in (np.s_[..., :90], first, second), (np.s_[..., 166:], second, first):
+        assert psnr(mixed[side], own[side]) > psnr(mixed[side], other[side]) + 5
+    assert mixed[..., 100:156].equal(photo[..., 100:156])
+
+
+@pytest.mark.parametrize(
+    ("mix", "cause"),
+    [("1", "each of the 2 paintings"), ("0 0", "above 0"), ("1 -1", "-1"), ("1 nan", "nan")]
+    + [("1 gone.png", "gone.png: no such")],
+)
+def test_a_bad_mix_is_refused(mix, cause, tmp_path, capsys):
+    assert main(["paint", CAT, NIGHT, MOSAIC, "--mix", *mix.split(), "-o", f"{tmp_path}/x.png"])
+    assert cause in capsys.readouterr().err and not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("command", [paint, partial(stylelab.morph, frames=2, progress=False)])
+def test_a_users_policy_decides_what_is_injected(command, small, picture):
+    def plain(layer):
+        keys, values = layer.styles.k, layer.styles.v
+        outputs = (attend(layer.q, k[None], v[None]) for k, v in zip(keys, values, strict=True))
+        return sum(weight * output for weight, output in zip(layer.weights, outputs, strict=True))
+
+    def made(**how):
+        result = command(picture("cat", 45, 70), NIGHT, match_colours=0, **how)
+        return result.image if command is paint else result.frames[0]
+
+    ours = made()
+    assert psnr(made(policy=plain), ours) > psnr(made(policy=own_frame), ours) + 5
+
+
+@pytest.mark.parametrize("command", ["paint", "shuffle", "morph"])
+def test_a_style_of_one_colour_is_refused(command, tmp_path, capsys):
+    Image.new("RGB", (99, 77), (40, 90, 200)).save(flat := tmp_path / "flat.jpg")
+    output = tmp_path / ("x.mp4" if command == "morph" else "x.png")
+    assert main([command, CAT, str(flat), "-o", str(output)]) == 1 and not output.exists()
+    assert "flat.jpg: all one colour" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("command", [paint, stylelab.shuffle])
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif"])
+def test_a_print_keeps_its_dpi_and_nothing_else(command, suffix, small, tmp_path):
+    exif = Image.Exif()
+    exif.update({0x0112: 6, 0x013B: "A secret name"})  # Turned on its side, and its artist.
+    photo = Image.open(CAT).resize((60, 40))
+    photo.save(tmp_path / "in.jpg", dpi=(300, 600), exif=exif, comment="A secret note")
+    command(tmp_path / "in.jpg", NIGHT, path := tmp_path / f"out{suffix}")
+    with Image.open(path) as saved:
+        assert saved.info["dpi"] == pytest.approx((600, 300), abs=0.1)
+        profile = ImageCms.ImageCmsProfile(io.BytesIO(saved.info["icc_profile"]))
+    assert "sRGB" in ImageCms.getProfileDescription(profile) and b"secret" not in path.read_bytes()
+
+
 def test_mask_and_transparency(small, picture, tmp_path):
     alpha, mask = (torch.arange(80) >= 20).expand(1, 60, 80), (torch.arange(80) < 50).expand(60, 80)
     photo = torch.cat([picture("cat", 60, 80), alpha])
@@ -126,7 +214,7 @@ def test_mask_and_transparency(small, picture, tmp_path):
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (2, 900), (370, 5), (45, 70)])
-@pytest.mark.parametrize("style", [NIGHT, torch.ones(3, 1, 1), stylelab.sample("woodcut")], ids=str)
+@pytest.mark.parametrize("style", [NIGHT, torch.eye(2)[None], stylelab.sample("woodcut")], ids=str)
 def test_tiny_thin_and_flat_pictures(shape, style, small):
     image = paint(torch.zeros(3, *shape), style, brush="broad", keep_colours=shape[0] == 2).image
     assert image.shape == (3, *shape) and image.min() >= 0 and image.max() <= 1
@@ -140,61 +228,3 @@ def test_a_backbone_of_the_released_trainer_still_runs(released_backbone, small,
     assert paint(picture("cat"), NIGHT, model=released_backbone).image.std() > 0.01
     film = stylelab.morph(picture("cat"), [NIGHT, MOSAIC], model=released_backbone, frames=3)
     assert film.frames.shape == (3, 3, 64, 64) and film.frames.std() > 0.01
-
-
-@pytest.fixture
-def album(picture, tmp_path):
-    (folder := tmp_path / "album").mkdir()
-    stylelab.save_image(picture("cat", 40, 60), folder / "wide.jpg")
-    stylelab.save_image(picture("coffee", 63, 41), folder / "tall.png")
-    (folder / "broken.jpg").write_bytes((folder / "wide.jpg").read_bytes()[:900])
-    (folder / "notes.txt").write_text("Not a picture.")
-    (folder / "._wide.jpg").write_bytes(b"What macOS leaves on a memory stick.")
-    return folder
-
-
-def test_a_folder_with_bad_files_loses_nothing_else(album, small, tmp_path, capsys):
-    out = tmp_path / "out"
-    assert main(["paint", str(album), NIGHT, "gone.jpg", MOSAIC, "-o", str(out)]) == 1
-    errors = capsys.readouterr().err
-    assert errors.count("broken.jpg") == errors.count("gone.jpg") == 1
-    pairs = {f"{a}__{b}.jpg" for a in ("wide", "tall") for b in ("starry_night", "mosaic")}
-    assert {path.name for path in out.iterdir()} == pairs | {"contact_sheet.jpg"}
-    alone = paint(album / "tall.png", MOSAIC, tmp_path / "alone.jpg")
-    assert (out / "tall__mosaic.jpg").read_bytes() == (tmp_path / "alone.jpg").read_bytes()
-    assert repr(alone) == "PaintResult(41 x 63)" and alone._repr_jpeg_()[:2] == b"\xff\xd8"
-
-
-def test_each_painting_is_inverted_once_for_each_scale(album, small, monkeypatch):
-    inverted, record = [], ddim.record_features
-    monkeypatch.setattr(ddim, "record_features", lambda *how: inverted.append(1) or record(*how))
-    gallery = paint(album, [NIGHT, MOSAIC])
-    scales, paintings, pairs = 2, 2, 4
-    assert len(inverted) == scales * (paintings + pairs)
-    assert repr(gallery) == "Gallery(4 painted, 1 skipped)"
-    assert gallery.pictures["wide__mosaic"].image.shape == (3, 40, 60)
-
-
-def test_a_gallery_replaces_nothing_unasked(album, small, tmp_path):
-    (out := tmp_path / "out").mkdir()
-    shutil.copy(CAT, out / "wide__mosaic.jpg")
-    with pytest.raises(FileExistsError, match="wide__mosaic.jpg: already exists"):
-        paint(album, MOSAIC, out)
-    with pytest.raises(FileExistsError, match="holds the photos"):
-        paint(album, MOSAIC, album, force=True)
-    with pytest.raises(FileExistsError, match="an input"):
-        paint([album / "wide.jpg", out / "wide__mosaic.jpg"], MOSAIC, out, force=True)
-    assert [path.name for path in out.iterdir()] == ["wide__mosaic.jpg"]
-    assert len(paint(album, MOSAIC, out, force=True).paths) == 2
-
-
-def test_a_gallery_keeps_transparency_beside_its_jpeg(small, tmp_path):
-    Image.new("RGBA", (20, 20), (200, 0, 0, 128)).save(tmp_path / "glass.png")
-    paint(tmp_path / "glass.png", MOSAIC, f"{tmp_path}/out/")
-    assert Image.open(tmp_path / "out/glass__mosaic.png").getchannel("A").getextrema() == (128, 128)
-    assert (tmp_path / "out/glass__mosaic.jpg").exists()
-
-
-def test_namesakes_get_names_of_their_own():
-    files = ["a.heic", "A.jpg", "other/a.png", "a-2.jpg", torch.zeros(3, 1, 1), "é" * 120 + ".jpg"]
-    assert list(by_name(files)) == ["a", "A-2", "a-3", "a-2-2", "5", "é" * 55]

@@ -94,3 +94,13 @@ def test_warp_error_is_the_change_that_motion_does_not_explain(picture):
     assert metrics.warp_error(source, source) < 1
     assert metrics.warp_error(source + flicker, source) == pytest.approx(10, abs=0.3)
     assert metrics.warp_error(source[:1].expand_as(source), source) > 10  # Stuck to the screen.
+
+
+def test_hue_error_and_palette_distance_by_hand():
+    red, grey = torch.tensor([[1.0, 0, 0], [0.5, 0.5, 0.5]]).view(2, 3, 1, 1).expand(2, 3, 64, 64)
+    halves = torch.cat([red[..., :32], grey[..., 32:]], dim=2)
+    chroma = (80.09**2 + 67.20**2) ** 0.5  # Red is (53.24, 80.09, 67.20) in CIELAB.
+    assert metrics.hue_error(halves, grey) == pytest.approx(chroma / 2, abs=0.05)
+    assert metrics.hue_error(grey / 2, grey) == pytest.approx(0, abs=0.01)
+    assert metrics.palette_distance(grey, halves) == pytest.approx(0, abs=0.05)
+    assert metrics.palette_distance(halves, grey) == pytest.approx(chroma / 2, abs=0.05)

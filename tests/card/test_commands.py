@@ -16,6 +16,7 @@ CLIP = "morph {bunny} {mosaic} {woodcut} -o x.mp4 --size 40 --frames 5"
 COMMANDS = [
     "paint {astronaut} {mosaic} -o x.png --size 96",
     "paint {astronaut} {mosaic} {ink_sketch} -o x/ --size 96 --brush broad --keep-colours",
+    "paint {cat} {mosaic} {ink_sketch} -o x.png --size 64 --mix 0.3 {cat} --match-colours 1",
     "paint {cat} {mosaic} -o x.png --size 64 --mask {cat} --strength 0.1 --precision float32",
     "paint {cat} {ink_sketch} -o x.jpg --size 1500 --brush fine",
     "shuffle {cat} {mosaic} -o x.png --size 48 --mask {cat}",

@@ -63,7 +63,7 @@ def test_a_planted_mix_up_is_caught(card, picture, monkeypatch):
         stylelab.morph(picture("cat", 32), picture("mosaic", 32), frames=1, progress=False)
 
     assert not refuses(card, morph)
-    monkeypatch.setattr(painter, "on_faces", lambda _, __, images: torch.ones(images.shape))
+    monkeypatch.setattr(painter, "skin_map", lambda images: torch.ones(images.shape))
     assert refuses(card, morph)
 
 

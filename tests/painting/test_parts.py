@@ -3,7 +3,6 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import ndimage
 
 import stylelab
 from stylelab.bench.metrics import psnr
@@ -11,9 +10,10 @@ from stylelab.models.hooks import own_frame, repeating_edges
 from stylelab.ops.resize import side_of
 from stylelab.options import BRUSHES, Recipe
 from stylelab.painting import drawings
-from stylelab.painting.faces import find_faces
 from stylelab.painting.grain import grain, without_grid
+from stylelab.painting.levels import auto_levels, with_range
 from stylelab.painting.pyramid import resolutions
+from stylelab.painting.skin import skin_map
 from stylelab.soyo.ddim import invert, record_features
 from stylelab.soyo.pipeline import stylise
 
@@ -81,25 +81,49 @@ def test_a_grid_goes_and_the_picture_stays(picture):
     assert psnr(without_grid(image, 4), image) > 43
 
 
-def test_a_face_is_found_where_it_is(picture):
-    faces = find_faces(picture("astronaut", 512))[0]
-    row, column = (int(share * len(faces)) for share in (115 / 512, 225 / 512))  # Her nose.
-    assert faces[row, column] > 0.99 and faces.mean() < 0.1
-    assert find_faces(picture("astronaut", 512).flip(2))[0, row, -column] > 0.99
-    assert find_faces(picture("rocket", 300, 450)).max() == 0
+@pytest.mark.parametrize("rgb", [(241, 194, 167), (198, 134, 102), (141, 85, 60), (84, 52, 38)])
+def test_skin_of_every_tone_is_spared(rgb):
+    assert skin_map(torch.tensor(rgb).view(1, 3, 1, 1).expand(1, 3, 9, 9) / 255).min() > 0.9
+
+
+def test_a_face_is_spared_and_a_sky_or_an_orange_suit_is_not(picture):
+    [[skin]] = skin_map(picture("astronaut", 512)[None])
+    assert skin[100:150, 200:250].mean() > 0.7 and skin[330:380, 130:180].mean() < 0.2
+    assert skin_map(picture("rocket", 300, 450)[None]).mean() < 0.03
+    assert skin_map(picture("cameraman")[None]).max() < 0.01
 
 
 def test_only_drawings_are_taken_for_drawings():
-    styles = stylelab.samples("styles").items()
-    drawn = {name: drawings.drawn(stylelab.load_image(path)) for name, path in styles}
-    assert drawn.pop("ink_sketch") == drawn.pop("woodcut") == 1 and max(drawn.values()) == 0
-    assert drawings.drawn(torch.ones(3, 9, 9)) == 0
+    styles = {name: stylelab.load_image(path) for name, path in stylelab.samples("styles").items()}
+    assert {name for name in styles if drawings.is_drawing(styles[name])} == {
+        "ink_sketch",
+        "woodcut",
+    }
+    overcast = styles["bordighera"].clone()
+    overcast[:, : overcast.shape[1] * 2 // 3] = 0.55
+    assert not drawings.is_drawing(overcast)
 
 
-def test_between_lines_is_scipys_closing():
-    image = torch.rand(1, 200, 200)
-    expected = ndimage.grey_closing(image[0].numpy(), size=5, mode="nearest")
-    assert np.array_equal(drawings.between_lines(image)[0].numpy(), expected)
+@given(st.floats(0.2, 1), st.floats(0, 1))
+def test_auto_levels_undoes_any_dimming_or_haze(contrast, haze):
+    image = torch.rand(1, 3, 30, 40, generator=torch.Generator().manual_seed(0))
+    dull = contrast * image + haze * (1 - contrast)
+    assert torch.allclose(auto_levels(dull), auto_levels(image), atol=2e-3)
+
+
+def test_auto_levels_leaves_plain_grounds_and_small_subjects():
+    plain = torch.tensor([0.0, 1]).view(2, 1, 1, 1).expand(2, 3, 8, 8)
+    assert torch.allclose(auto_levels(plain), plain, atol=1e-3)
+    moon = torch.zeros(1, 3, 100, 100)
+    moon[..., :8, :8] = torch.linspace(0.3, 0.9, 8)
+    assert len(auto_levels(moon)[0, 0, 0, :8].unique()) >= 5
+
+
+def test_a_range_is_widened_and_never_narrowed():
+    grey = torch.linspace(0.3, 0.7, 400).view(1, 1, 20, 20).expand(1, 3, 20, 20)
+    wide, narrow = torch.tensor([[0.1, 0.9], [0.4, 0.6]]).view(2, 1, 2, 1, 1)
+    assert np.percentile(with_range(grey, wide), [2, 98]) == pytest.approx([0.1, 0.9], abs=0.01)
+    assert torch.allclose(with_range(grey, narrow), grey)
 
 
 def test_the_inked_part_fills_the_page():
@@ -107,10 +131,3 @@ def test_the_inked_part_fills_the_page():
     page[:, 40:70:3, 90:130] = 0
     filled = drawings.inked_part(page)
     assert filled.shape == page.shape and 1 - filled.mean() == pytest.approx(1 / 3, abs=0.06)
-
-
-def test_a_wash_is_lifted_and_a_line_is_not():
-    frame, paper = torch.full((1, 3, 200, 200), 0.6), torch.full((1, 3, 1, 1), 0.9)
-    frame[..., 100:102] = 0.05
-    lifted = drawings.without_washes(frame, paper)
-    assert lifted[..., :90].min() > 0.85 and lifted[..., 100:102].max() < 0.08
