@@ -18,10 +18,10 @@ from stylelab.ops.statistics import as_maps
 from stylelab.soyo import adain
 from stylelab.soyo.attention import Blend
 
-LIGHTNESS_WIDTH, CHROMA_WIDTH = 13, 4.1  # In CIELAB: one standard deviation, when `match` is 1.
+LIGHTNESS_WIDTH, CHROMA_WIDTH = 11, 4.2  # In CIELAB: one standard deviation, when `match` is 1.
 KNEE = 30  # Chroma is compressed above this, so that pale skin is nearer to ochre than to blue.
 CHROMA_KEPT = 20  # The compression leaves this chroma as it is.
-CAST_REMOVED = 0.25  # Of a picture's mean chroma, so that a blue painting still lends much blue.
+CAST_REMOVED = 1 / 8  # Of a picture's mean chroma, so that a blue painting still lends much blue.
 EXTRA = 8  # Channels added to each head. Four are used, and a card's kernels want eights.
 LOCAL_MEAN = 0.4  # How far AdaIN's mean becomes that of like colours. More would flatten a face.
 PALETTE_SIDE = 16  # Of the grid of means that stands for a picture there.

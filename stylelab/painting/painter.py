@@ -30,7 +30,7 @@ from stylelab.soyo.attention import BLENDS, cross_frame
 
 SKIN_OPACITY = 0.2  # How much of the coarser scales shows on skin.
 SKIN_GRAIN = 0.25  # How much of the grain falls on skin.
-LATER_GRAIN = 0.38  # The same for a finer scale, which has strokes to grow from already.
+LATER_GRAIN = 0.35  # The same for a finer scale, which has strokes to grow from already.
 
 
 def fingerprint(backbone: Backbone, recipe: Recipe, seed: int) -> str:
