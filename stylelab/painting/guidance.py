@@ -53,7 +53,7 @@ def mean_of_like(g: Tensor, h: Tensor, z: Tensor) -> Tensor:
     """At each place of the colours `g`, the mean of `z` over the places whose `h` is alike."""
     grid = within(shape_of(z), PALETTE_SIDE)
     h, v = (per_token(F.adaptive_avg_pool2d(x, grid)) for x in (h, z))
-    q = v.new_zeros(len(g), 1, g[0, 0].numel(), v.shape[-1])
+    q = v.new_zeros(max(len(g), len(z)), 1, g[0, 0].numel(), v.shape[-1])
     means = attend(*with_colours(q, torch.zeros_like(v), v, per_token(g), h))
     return means[:, 0, :, :-EXTRA].mT.unflatten(2, shape_of(g))
 
