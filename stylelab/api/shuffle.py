@@ -113,7 +113,7 @@ def shuffle(
     require_memory(BYTES_PER_PIXEL[chosen.method] * area_of(shape))
 
     photo = images.read_image(content, size).cpu()
-    painting = images.load_style(style, max(shape))
+    painting = images.load_style(style, max(*shape, SMALLEST))
     mask = None if chosen.mask is None else load_mask(chosen.mask, shape).cpu()
     made = method(without_holes(photo).to(device), painting.to(device), chosen)
     image = finish(made.image.cpu(), photo[:3], Crop.whole(shape), mask, share=1)

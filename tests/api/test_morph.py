@@ -12,6 +12,7 @@ from stylelab.api.morph import DISK_BYTES
 from stylelab.bench.metrics import psnr
 from stylelab.models.hooks import own_frame
 from stylelab.options import STABLE_DIFFUSION
+from stylelab.painting import inversion, painter
 from stylelab.soyo import pipeline
 from stylelab.soyo.attention import cross_frame
 
@@ -150,7 +151,7 @@ def test_non_finite_values_stop_the_run(clip, styles, pocket, tmp_path):
 
 @pytest.mark.parametrize("shape", [(1, 1), (2, 90), (37, 5)])
 def test_tiny_thin_and_flat_sources(shape, styles):
-    frames = morph(torch.zeros(3, *shape), [styles[0], torch.ones(3, 1, 1)], frames=3).frames
+    frames = morph(torch.zeros(3, *shape), [styles[0], torch.eye(2)[None]], frames=3).frames
     assert frames.shape == (3, 3, *shape) and frames.isfinite().all()
 
 
@@ -159,15 +160,16 @@ def test_a_result_shows_itself(clip, styles):
     assert result._repr_html_().startswith("<video") and result._repr_jpeg_()[:2] == b"\xff\xd8"
 
 
-def test_the_default_makes_two_calls_a_frame_and_none_at_t_1(clip, styles, pocket):
+def test_the_default_makes_one_call_a_frame_and_none_at_t_1(clip, styles, pocket):
     seen = []
+    inversion.RECENT.clear()
 
     def note(_, inputs):
         seen.extend([inputs[1]] * len(inputs[0]))
 
     with pocket.unet.register_forward_pre_hook(note):
         morph(clip, styles[0], precision="float32", device="cpu", steady=False)
-        assert seen == [501] * (1 + 2 * 9)
+        assert seen == [501] * (1 + 9)
         seen.clear()
         morph(clip[:1], styles[0], precision="float32", device="cpu", steps=2)
         assert sorted(seen) == [334] * 3 + [667] * 3
@@ -257,7 +259,7 @@ def test_resuming_knows_the_whole_model_and_the_version(
         [file] = model.glob("scheduler/*.json")
         file.write_text(file.read_text().replace("0.012", "0.011"))
     if change == "the version":
-        monkeypatch.setattr(stylelab, "__version__", "9.9")
+        monkeypatch.setattr(painter, "__version__", "9.9")
     job()
     assert len(calls) - 3 == (1 if change == "nothing" else 3)
 

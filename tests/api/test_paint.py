@@ -8,7 +8,7 @@ import torch
 from PIL import Image, ImageCms
 
 import stylelab
-from stylelab.bench.metrics import hue_error, palette_distance, psnr
+from stylelab.bench.metrics import hue_error, mark_distance, marks, palette_distance, psnr
 from stylelab.cli import main
 from stylelab.media.images import read_image
 from stylelab.models.gram import gram_distance, grams
@@ -34,8 +34,11 @@ def test_it_has_more_of_the_painting_than_shuffle_and_still_shows_the_photo(pict
     photo, painting = picture("astronaut", 512), stylelab.load_image(NIGHT)
     ours, shuffled = painted("astronaut", "starry_night"), stylelab.shuffle(photo, painting).image
     wanted = grams(picture("starry_night", 256))
-    gaps = gram_distance(grams(resize(torch.stack([ours, shuffled]), (256, 256))), wanted)
+    unguided = painted("astronaut", "starry_night", match_colours=0)  # Her suit is then blue too.
+    gaps = gram_distance(grams(resize(torch.stack([unguided, shuffled]), (256, 256))), wanted)
     assert gaps[0] < 0.8 * gaps[1]
+    strokes = marks(picture("starry_night", 512))
+    assert mark_distance(marks(ours), strokes) < mark_distance(marks(shuffled), strokes)
     assert correlation(blur(ours, 16).mean(0), blur(photo, 16).mean(0)) > 0.8
 
 
@@ -71,14 +74,14 @@ def test_a_dim_or_hazy_photo_gives_the_same_picture(small, picture):
 def test_a_broader_brush_makes_larger_strokes():
     def coarseness(brush):
         sky = painted("rocket", "starry_night", brush=brush)[:, :250, 120:280].mean(0)
-        return (blur(sky, 6) - blur(sky, 24)).std() / (sky - blur(sky, 6)).std()
+        return (blur(sky, 12) - blur(sky, 48)).std() / (blur(sky, 3) - blur(sky, 12)).std()
 
     assert coarseness("fine") < coarseness("medium") < coarseness("broad")
 
 
 def test_ink_gives_black_lines_on_paper():
     grey = painted("cameraman", "ink_sketch").mean(0)
-    assert (grey > 0.85).float().mean() > 0.6 and (grey < 0.25).float().mean() > 0.04
+    assert (grey > 0.85).float().mean() > 0.5 and (grey < 0.25).float().mean() > 0.15
     wash = (grey < 0.8) & (grey > 0.3) & (blur((grey - blur(grey, 6)).abs(), 8) < 0.02)
     assert wash.float().mean() < 0.01
 

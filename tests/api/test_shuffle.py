@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import stylelab
@@ -20,9 +20,12 @@ def colours(image):
 
 
 @given(sides, sides, sides, sides, st.sampled_from(["sort", "patch"]), st.booleans(), st.booleans())
-def test_any_shapes_give_the_paintings_pixels_exactly(h, w, sh, sw, method, flat, flat_style):
+def test_any_shapes_give_the_paintings_pixels_exactly(h, w, sh, sw, method, flat, plain_style):
+    assume(sh * sw > 1)  # A style of one colour is refused.
     content = torch.full((3, h, w), 0.5) if flat else torch.rand(3, h, w)
-    style = torch.zeros(3, sh, sw) if flat_style else torch.rand(3, sh, sw)
+    style = torch.rand(3, sh, sw)
+    if plain_style:
+        style[:, 1:] = 0
     result = stylelab.shuffle(content, style, method=method)
     assert result.image.shape == content.shape and result.image.isfinite().all()
     x, y = result.field.numpy().astype(int) + np.mgrid[:h, :w][::-1]
