@@ -20,6 +20,7 @@ from stylelab.media.encode import save_video
 from stylelab.models.hooks import last_decoder_layers
 from stylelab.ops.resize import cover
 from stylelab.options import BRUSHES, PAPER
+from stylelab.painting.inversion import RECENT
 from stylelab.runtime import fast_dtype
 from tests.oracles import SD15_SCHEDULE, PlainSoyo, authors_loop, monai
 from tools.refresh import NOTEBOOKS, executed
@@ -72,9 +73,11 @@ def paint() -> None:
         for brush in BRUSHES if shape[0] == 512 else ["medium"]:
             how = {"brush": brush, "force": True, "progress": False}
             work = partial(stylelab.paint, photo, STYLES[0], "out.jpg", **how)
-            inside = seconds(work, 5 if shape[0] == 512 else 1)
+            repeats = 5 if shape[0] == 512 else 1
+            new = seconds(lambda work=work: (RECENT.clear(), work()), repeats)
+            inside = f"{new:.2f} s, and {seconds(work, repeats):.2f} s with the same painting"
             cost = command("paint", photo, STYLES[0], "-o", "out.jpg", "--force", "--brush", brush)
-            print(f"paint, {brush}, {shape[1]} x {shape[0]}: Python {inside:.2f} s; command {cost}")
+            print(f"paint, {brush}, {shape[1]} x {shape[0]}: Python {inside}; command {cost}")
 
 
 def morph() -> None:

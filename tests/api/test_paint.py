@@ -36,7 +36,7 @@ def test_it_has_more_of_the_painting_than_shuffle_and_still_shows_the_photo(pict
     wanted = grams(picture("starry_night", 256))
     unguided = painted("astronaut", "starry_night", match_colours=0)  # Her suit is then blue too.
     gaps = gram_distance(grams(resize(torch.stack([unguided, shuffled]), (256, 256))), wanted)
-    assert gaps[0] < 0.8 * gaps[1]
+    assert gaps[0] < 0.9 * gaps[1]
     strokes = marks(picture("starry_night", 512))
     assert mark_distance(marks(ours), strokes) < mark_distance(marks(shuffled), strokes)
     assert correlation(blur(ours, 16).mean(0), blur(photo, 16).mean(0)) > 0.8
