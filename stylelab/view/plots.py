@@ -106,7 +106,8 @@ def compare(scores: Any, across: str, up: str, labels: Mapping[str, str]) -> Fig
     [axes] = figure.axes
     for (_, row), marker in zip(scores.iterrows(), cycle("osD^vP*")):
         axes.scatter(row[across], row[up], marker=marker, s=70)
-    axes.set_xscale("log" if across == "seconds" else "linear")
+    if across == "seconds" and scores[across].max() > 10 * scores[across].min():
+        axes.set_xscale("log")
     legend = figure.legend(axes.collections, scores.index, loc="outside right center", fontsize=8)
     for text in legend.get_texts():
         text.set_parse_math(False)  # A method's name may hold dollar signs.
