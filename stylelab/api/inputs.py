@@ -87,7 +87,8 @@ def named(sources: Sequence[ImageSource], longest: int = LONGEST_STEM) -> list[I
 
 def mixture(styles: Sequence[ImageSource]) -> Input:
     parts = named(styles, LONGEST_STEM // len(styles))
-    return Input("+".join(part.name for part in parts), styles, hash_of(styles))
+    name = "+".join(part.name for part in parts)
+    return Input(name, styles, digest(*(part.hash for part in parts)))
 
 
 def every_pair(photos: list[Input], styles: list[Input], settings: str) -> Iterator[Pair]:
